@@ -1,0 +1,3 @@
+from sparkbmf.cli.main import main
+
+main()

@@ -1,0 +1,74 @@
+"""Which cells of a block the factors cover.
+
+A cell is *closed* if it is covered or unknown, so that covering it (again) changes nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparkbmf.blocks.rows import Csr
+from sparkbmf.boolean.bits import lowest_bit, unpack
+from sparkbmf.jit import lean_kernel
+
+
+class CoverArrays(NamedTuple):
+    used: np.ndarray  # a bitset of factors per row
+    patterns: Csr
+    unknown: Csr
+    marks: np.ndarray  # per column, the last tick at which it was closed
+    closed: np.ndarray  # the columns that `close_row` found
+    tick: np.ndarray
+
+
+class Cover:
+    """Grows by one factor at a time, as the greedy methods pick them."""
+
+    def __init__(self, unknown: Csr, n_cols: int) -> None:
+        used = np.zeros((unknown.n_sets, 1), np.int64)
+        scratch = np.zeros(n_cols, np.int64), np.zeros(n_cols, np.int32), np.zeros(1, np.int64)
+        self.arrays = CoverArrays(used, Csr.empty(0), unknown, *scratch)
+        self.rank = 0
+
+    def add(self, rows: np.ndarray, pattern: np.ndarray) -> None:
+        used, (indptr, indices), *others = self.arrays
+        word, bit = divmod(self.rank, 64)
+        if word == used.shape[1]:
+            used = np.hstack([used, np.zeros((len(used), 1), np.int64)])
+        used[rows, word] |= np.int64(1) << bit
+        indptr = np.concatenate([indptr, indptr[-1:] + len(pattern)])
+        self.arrays = CoverArrays(used, Csr(indptr, np.concatenate([indices, pattern])), *others)
+        self.rank += 1
+
+    def row_factors(self) -> Csr:
+        return unpack(self.arrays.used)
+
+
+@lean_kernel
+def close_row(cover: CoverArrays, row: int) -> int:
+    """List the row's closed columns and return their number. `is_closed` holds until the next."""
+    cover.tick[0] += 1
+    n_closed = _close(cover, cover.unknown, row, 0)
+    for word in range(cover.used.shape[1]):
+        factors = cover.used[row, word]
+        while factors:
+            n_closed = _close(cover, cover.patterns, 64 * word + lowest_bit(factors), n_closed)
+            factors &= factors - 1
+    return n_closed
+
+
+@lean_kernel
+def _close(cover: CoverArrays, sets: Csr, index: int, n_closed: int) -> int:
+    tick = cover.tick[0]
+    for at in range(sets.indptr[index], sets.indptr[index + 1]):
+        column = sets.indices[at]
+        if cover.marks[column] != tick:
+            cover.marks[column] = tick
+            cover.closed[n_closed] = column
+            n_closed += 1
+    return n_closed
+
+
+@lean_kernel
+def is_closed(cover: CoverArrays, column: int) -> bool:
+    return cover.marks[column] == cover.tick[0]

@@ -1,0 +1,73 @@
+"""Choosing the engine for a command, and starting Spark where it is needed."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sparkbmf.cli.command import Call, RunOptions
+from sparkbmf.engine.base import Engine
+from sparkbmf.engine.files import is_remote
+from sparkbmf.engine.local import LocalEngine
+from sparkbmf.errors import InputError, JobError
+from sparkbmf.progress import log
+
+# For a session of our own, and only where the user has set nothing.
+_TUNING = {
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "200000",
+    "spark.sql.inMemoryColumnarStorage.batchSize": "1",  # a line is a slice of a block
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",
+}
+
+
+@contextmanager
+def open_engine(call: Call) -> Iterator[Engine]:
+    run = call.options(RunOptions)
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    locations = [*call.paths.values(), call.given.get("init"), call.given.get("columns")]
+    remote = any(isinstance(path, str) and is_remote(path) for path in locations)
+    if submitted or remote or run.master or call.given.get("table"):
+        with _spark_engine(call, run, submitted) as engine:
+            yield engine
+    else:
+        with LocalEngine(run.blocks) as engine:
+            yield engine
+
+
+@contextmanager
+def _spark_engine(call: Call, run: RunOptions, submitted: bool) -> Iterator[Engine]:
+    from pyspark.sql import SparkSession
+
+    from sparkbmf.engine.spark import SparkEngine
+
+    if running := SparkSession.getActiveSession():
+        with SparkEngine(running, run.blocks) as engine:
+            yield engine
+        return
+
+    builder = SparkSession.builder.config(map=dict(call.spark_conf))
+    if submitted and run.master:
+        log.warning("Ignoring master %s: spark-submit has chosen the master", run.master)
+    elif not submitted:
+        if run.master and run.master.startswith("sc:"):
+            raise InputError("jobs need classic Spark: on Spark Connect, use sparkbmf.ml")
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        builder = builder.appName(f"sparkbmf {call.command}")
+        builder = builder.config("spark.ui.showConsoleProgress", "false")
+        builder = builder.master(run.master) if run.master else builder
+    try:
+        session = builder.getOrCreate()
+    except Exception as error:
+        cause = " ".join(str(error).splitlines()[:2])
+        raise JobError(f"Spark did not start (it needs Java 17 or later): {cause}") from error
+    try:
+        given = session.sparkContext.getConf()
+        if not given.contains("spark.log.level"):
+            session.sparkContext.setLogLevel("WARN" if submitted else "OFF")
+        for key, value in _TUNING.items():
+            if not given.contains(key):
+                session.conf.set(key, value)
+        with SparkEngine(session, run.blocks) as engine:
+            yield engine
+    finally:
+        session.stop()

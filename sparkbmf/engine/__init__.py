@@ -1,0 +1,1 @@
+"""Where the work runs: one interface, in process and on Spark."""

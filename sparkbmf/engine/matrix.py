@@ -1,0 +1,71 @@
+"""A matrix as methods see it: row blocks on an engine, and per-column facts on the driver."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sparkbmf.blocks.rows import Csr, RowBlock
+from sparkbmf.engine.base import Blocks, Engine
+
+
+@dataclass(eq=False)
+class Matrix:
+    blocks: Blocks[RowBlock]
+    columns: pa.Array  # the ids, in order
+    row_type: pa.DataType
+    n_rows: int
+    column_ones: np.ndarray
+    column_unknown: np.ndarray
+    fingerprint: str = ""  # of a table's content, whatever its order and partitioning
+    ignored_columns: int = 0  # columns outside a model's, and their ones
+    ignored_ones: int = 0
+
+    @classmethod
+    def from_rows(
+        cls, engine: Engine, ones: Csr, unknown: Csr, n_cols: int, extra: pa.Table | None = None
+    ) -> "Matrix":
+        """A matrix whose ids are positions. Its blocks are runs of rows, so they collect in order."""
+        size = len(ones.indices) + ones.n_sets + (0 if extra is None else extra.nbytes // 8)
+        n_blocks = max(1, min(engine.blocks_for(size), ones.n_sets))
+        load = ones.indptr + np.arange(ones.n_sets + 1)
+        bounds = np.unique(np.searchsorted(load, np.linspace(0, load[-1], n_blocks + 1)))
+        blocks = [
+            RowBlock(
+                pa.array(np.arange(start, stop)),
+                ones.slice(start, stop),
+                unknown.slice(start, stop),
+                n_cols,
+                None if extra is None else extra.slice(start, stop - start),
+            )
+            for start, stop in pairwise(bounds)
+        ]
+        counts = (np.bincount(cells.indices, minlength=n_cols) for cells in (ones, unknown))
+        columns = pa.array(np.arange(n_cols))
+        return cls(engine.distribute(blocks), columns, pa.int64(), ones.n_sets, *counts)
+
+    @property
+    def engine(self) -> Engine:
+        return self.blocks.engine
+
+    @property
+    def n_cols(self) -> int:
+        return len(self.columns)
+
+    @property
+    def n_ones(self) -> int:
+        return int(self.column_ones.sum())
+
+    def summary(self) -> dict[str, Any]:
+        """For manifests."""
+        return {
+            "rows": self.n_rows,
+            "columns": self.n_cols,
+            "ones": self.n_ones,
+            "unknown": int(self.column_unknown.sum()),
+            "ignored_columns": self.ignored_columns,
+            "ignored_ones": self.ignored_ones,
+            "fingerprint": self.fingerprint,
+        }

@@ -1,0 +1,94 @@
+"""Local Parquet files, as parts that the in-process engine reads side by side."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sparkbmf.errors import InputError
+
+_VALUES_PER_BATCH = 1 << 21
+
+
+def scan(path: str) -> tuple[pa.Schema, list[Callable], dict[str, int]]:
+    """The fields, a reader for each row group, and the number of values in each field."""
+    footers = {}
+    for file in _data_files(path):
+        with _reading(file):
+            footers[file] = pq.read_metadata(file)
+    schema = _common_schema({f: footer.schema.to_arrow_schema() for f, footer in footers.items()})
+    parts: list[Callable] = []
+    sizes: Counter[str] = Counter()
+    for file, footer in footers.items():
+        for index in range(footer.num_row_groups):
+            group, most = footer.row_group(index), Counter[str]()
+            for leaf in map(group.column, range(group.num_columns)):
+                name = leaf.path_in_schema
+                name = name if name in schema.names else name.split(".")[0]
+                most[name] = max(most[name], leaf.num_values)
+            sizes += most
+            if group.num_rows:
+                lines = max(1, _VALUES_PER_BATCH * group.num_rows // max(most.values()))
+                parts.append(partial(_read, file, footer, index, lines, schema))
+    return schema, parts, dict(sizes)
+
+
+def _data_files(path: str) -> list[str]:
+    if not os.path.exists(path):
+        raise InputError(f"{path} does not exist")
+    if not os.path.isdir(path):
+        return [path]
+    files = []
+    for folder, folders, names in os.walk(path, followlinks=True):
+        folders[:] = filter(_is_data, folders)
+        files += [str(Path(folder, name)) for name in filter(_is_data, names)]
+    if not files:
+        raise InputError(f"{path} holds no Parquet file")
+    return sorted(files)
+
+
+def _is_data(name: str) -> bool:
+    return not name.startswith(("_", "."))  # as Spark has it: _SUCCESS, checksums, manifests
+
+
+def _common_schema(schemas: dict[str, pa.Schema]) -> pa.Schema:
+    (first, schema), *others = schemas.items()
+    for file, other in others:
+        if set(other.names) != set(schema.names):
+            raise InputError(
+                f"the parts have different fields: {first} has {schema.names}, and {file} has "
+                f"{other.names}. Write them with one schema"
+            )
+        for field in schema:
+            try:
+                pair = [pa.schema([field]), pa.schema([other.field(field.name)])]
+                common = pa.unify_schemas(pair, promote_options="permissive").field(0)
+            except pa.ArrowTypeError as error:
+                raise InputError(
+                    f"the parts have different types: field '{field.name}' is {field.type} in "
+                    f"{first} and {other.field(field.name).type} in {file}. Cast them to one type"
+                ) from error
+            schema = schema.set(schema.get_field_index(field.name), common)
+    return schema.remove_metadata()
+
+
+def _read(
+    file: str, footer: pq.FileMetaData, group: int, lines: int, schema: pa.Schema, names: list[str]
+) -> Iterator[pa.RecordBatch]:
+    wanted = pa.schema([schema.field(name) for name in names])
+    with _reading(file), pq.ParquetFile(file, metadata=footer) as reader:
+        for batch in reader.iter_batches(lines, [group], names, use_threads=False):
+            yield batch.select(names).cast(wanted)
+
+
+@contextmanager
+def _reading(file: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowInvalid, OSError) as error:
+        raise InputError(f"{file} is not a whole Parquet file: {error}".strip()) from error

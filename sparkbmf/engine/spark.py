@@ -1,0 +1,294 @@
+"""The Spark engine: blocks persisted as binary lines and visited with `mapInArrow`.
+
+It uses only DataFrames, so it serves classic Spark and Spark Connect alike.
+"""
+
+import functools
+import math
+import pickle
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Any
+
+import pyarrow as pa
+from pyspark import StorageLevel, TaskContext
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+
+from sparkbmf.engine import spark_frames, wire
+from sparkbmf.engine.base import B, Blocks, C, Engine, S, T, Table, add, chunks
+from sparkbmf.engine.files import Files, LocalFiles, is_remote
+from sparkbmf.engine.spark_errors import explained
+from sparkbmf.engine.spark_files import HadoopFiles
+from sparkbmf.errors import InputError
+
+_BROADCAST_FROM_BYTES = 32 << 10  # a smaller value travels faster inside the task
+_MOST_ANSWERS = 16  # that the driver combines itself; more are first combined on executors
+
+Batches = Iterator[pa.RecordBatch]
+
+
+class Shared:
+    """A value on its way to every task."""
+
+    def __init__(self, engine: "SparkEngine", value: Any) -> None:
+        self._pickled: bytes | None = pickle.dumps(value, protocol=5)
+        self._broadcast = None
+        if engine.context and len(self._pickled) >= _BROADCAST_FROM_BYTES:
+            self._broadcast, self._pickled = engine.context.broadcast(self._pickled), None
+
+    def get(self) -> Any:
+        return pickle.loads(self._pickled or self._broadcast.value)  # type: ignore[union-attr]
+
+    def release(self) -> None:
+        if self._broadcast is not None:
+            self._broadcast.destroy()
+            self._broadcast = None
+
+
+class SparkEngine(Engine):
+    """Works in the caller's session and changes none of its settings."""
+
+    name = "spark"
+
+    def __init__(self, session: SparkSession, blocks: int | None = None) -> None:
+        self.session, self.fixed_blocks = session, blocks
+        is_connect = type(session).__module__.startswith("pyspark.sql.connect")
+        self.context: Any = None if is_connect else session.sparkContext
+        self.parallelism = spark_frames.parallelism(session, self.context)
+        self.result_limit = spark_frames.result_limit(session)
+        self._held: list[Any] = []
+
+    def read(self, path: str) -> "SparkTable":
+        with explained(reading=path):
+            return SparkTable(self, spark_frames.read_parquet(self.session, path), from_files=True)
+
+    def read_catalog(self, name: str) -> "SparkTable":
+        with explained(reading=name):
+            return SparkTable(self, self.session.table(name))
+
+    def from_frame(self, frame: DataFrame) -> "SparkTable":
+        return SparkTable(self, frame)
+
+    def distribute(self, blocks: Sequence[B]) -> "SparkBlocks[B]":
+        shared = self._hold(Shared(self, list(blocks)))
+
+        def own_blocks(batches: Batches) -> Iterator[tuple[int, B]]:
+            keys = [key for batch in batches for key in batch["id"].to_pylist()]
+            return ((key, shared.get()[key]) for key in keys)
+
+        keys = self.session.range(0, len(blocks), 1, len(blocks))
+        return self._persist(_run(keys, own_blocks), len(blocks), shared)
+
+    def files(self, path: str) -> Files:
+        if self.context is None:
+            if is_remote(path):
+                raise InputError(f"Spark Connect gives no access to {path}: use a local path")
+            return LocalFiles()
+        return HadoopFiles.holding(self.session, path)
+
+    def close(self) -> None:
+        while self._held:
+            self._held.pop().release()
+
+    def _hold(self, resource: T) -> T:
+        self._held.append(resource)
+        return resource
+
+    def _persist(self, lines: DataFrame, n_blocks: int, *needs: Shared) -> "SparkBlocks[Any]":
+        try:
+            lines = lines.persist(StorageLevel.MEMORY_AND_DISK)
+        except Exception as error:
+            raise InputError(
+                "this Spark session refuses persist(), which sparkbmf needs to hold its row "
+                f"blocks: use a cluster that allows caching ({str(error).partition(chr(10))[0]})"
+            ) from error
+        return self._hold(SparkBlocks(self, lines, n_blocks, owned=[lines, *needs]))
+
+    def _regroup(
+        self,
+        frame: DataFrame,
+        items: Callable[[Batches], Iterable[Any]],
+        split: Callable[[Any, S], Iterable[tuple[int, T]]],
+        merge: Callable[[list[T], S], C],
+        value: S,
+        n_blocks: int,
+    ) -> "SparkBlocks[C]":
+        shared = self._hold(Shared(self, value))
+
+        def split_all(batches: Batches) -> Iterator[tuple[int, T]]:
+            value = shared.get()
+            for item in items(batches):
+                yield from split(item, value)
+
+        def merge_all(batches: Batches) -> Iterator[tuple[int, C]]:
+            for key, parts in groupby(wire.decode(wire.lines_of(batches)), lambda p: p.key):
+                yield key, merge([part.load() for part in parts], shared.get())
+
+        shuffled = spark_frames.one_key_per_partition(_run(frame, split_all), n_blocks)
+        return self._persist(_run(shuffled, merge_all), n_blocks, shared)
+
+
+@dataclass(eq=False)
+class SparkBlocks(Blocks[B]):
+    engine: SparkEngine
+    lines: DataFrame
+    n_blocks: int
+    steps: tuple[tuple[Callable[[Any, Any], Any], Shared], ...] = ()  # the views, in order
+    owned: list[Any] = field(default_factory=list)
+    view: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def _reader(self) -> Callable[[Batches], Iterator[tuple[int, B]]]:
+        """Runs on executors, so it must not refer to `self`."""
+        steps, view = self.steps, self.view
+
+        def build(stored: wire.Pickled) -> B:
+            block = stored.load()
+            for fn, shared in steps:
+                block = fn(block, shared.get())
+            return block
+
+        def read(batches: Batches) -> Iterator[tuple[int, B]]:
+            for stored in wire.decode(wire.lines_of(batches)):
+                yield stored.key, wire.recall(view, stored, build)
+
+        return read
+
+    def _round(
+        self, fn: Callable[[B, S], T], value: S, combine: Callable[[T, T], T] | None
+    ) -> Iterator[T]:
+        read, shared = self._reader(), Shared(self.engine, value)
+        try:
+            answers = _run(
+                self.lines, lambda batches: ((k, fn(b, shared.get())) for k, b in read(batches))
+            )
+            if combine and self.n_blocks > _MOST_ANSWERS:
+                groups = min(_MOST_ANSWERS, math.isqrt(self.n_blocks))
+                answers = answers.withColumn("key", F.col("key") % groups)
+                answers = spark_frames.one_key_per_partition(answers, groups)
+                answers = _run(answers, functools.partial(_combine_all, combine))
+            with explained():
+                return (answer.load() for answer in wire.decode(answers.collect()))
+        finally:
+            shared.release()
+
+    def reduce(self, fn: Callable[[B, S], T], shared: S, combine: Callable[[T, T], T] = add) -> T:
+        return functools.reduce(combine, self._round(fn, shared, combine))
+
+    def collect(self, fn: Callable[[B, S], T], shared: S) -> list[T]:
+        return list(self._round(fn, shared, None))
+
+    def map(self, fn: Callable[[B, S], C], shared: S) -> "SparkBlocks[C]":
+        step = fn, Shared(self.engine, shared)
+        view = SparkBlocks[C](
+            self.engine, self.lines, self.n_blocks, (*self.steps, step), [step[1]]
+        )
+        return self.engine._hold(view)
+
+    def regroup(
+        self,
+        split: Callable[[B, S], Iterable[tuple[int, T]]],
+        merge: Callable[[list[T], S], C],
+        shared: S,
+        n_blocks: int,
+    ) -> "SparkBlocks[C]":
+        return self.engine._regroup(self.lines, self._blocks(), split, merge, shared, n_blocks)
+
+    def table(self, fn: Callable[[B, S], pa.Table], shared: S, schema: pa.Schema) -> "SparkTable":
+        held = self.engine._hold(Shared(self.engine, shared))
+        return SparkTable(self.engine, _tabulate(self.lines, self._blocks(), fn, held.get, schema))
+
+    def _blocks(self) -> Callable[[Batches], Iterator[B]]:
+        read = self._reader()
+        return lambda batches: (block for _, block in read(batches))
+
+    def release(self) -> None:
+        while self.owned:
+            resource = self.owned.pop(0)
+            if isinstance(resource, Shared):
+                resource.release()
+            else:
+                resource.unpersist(blocking=True)
+
+
+@dataclass(eq=False)
+class SparkTable(Table):
+    engine: SparkEngine
+    frame: DataFrame
+    from_files: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return self.frame.columns
+
+    @property
+    def schema(self) -> pa.Schema:
+        return to_arrow_schema(self.frame.schema)
+
+    def select(self, names: Sequence[str]) -> "SparkTable":
+        return replace(self, frame=self.frame.select(*map(spark_frames.column, names)))
+
+    def numbered(self, name: str) -> "SparkTable":
+        with explained():
+            return SparkTable(self.engine, spark_frames.numbered(self.frame, name, self.from_files))
+
+    def count_values(self) -> int:
+        with explained():
+            return spark_frames.count_values(self.frame)
+
+    def map(
+        self, fn: Callable[[pa.Table, S], pa.Table], shared: S, schema: pa.Schema
+    ) -> "SparkTable":
+        # The value travels with the plan, so that the table outlives the engine.
+        return SparkTable(self.engine, _tabulate(self.frame, chunks, fn, lambda: shared, schema))
+
+    def regroup(
+        self,
+        split: Callable[[pa.Table, S], Iterable[tuple[int, T]]],
+        merge: Callable[[list[T], S], C],
+        shared: S,
+        n_blocks: int,
+    ) -> SparkBlocks[C]:
+        return self.engine._regroup(self.frame, chunks, split, merge, shared, n_blocks)
+
+    def write(self, path: str) -> None:
+        with explained():
+            self.frame.write.parquet(path)
+
+    def to_arrow(self) -> pa.Table:
+        with explained():
+            lines = _run(self.frame, lambda batches: ((0, c) for c in chunks(batches))).collect()
+        tables = [chunk.load() for chunk in wire.decode(lines)]
+        return pa.concat_tables(tables) if tables else self.schema.empty_table()
+
+
+def _run(frame: DataFrame, task: Callable[[Batches], Iterable[tuple[int, Any]]]) -> DataFrame:
+    def run(batches: Any) -> Batches:
+        context = TaskContext.get()
+        return wire.encode(task(batches), context.partitionId() if context else 0)
+
+    return frame.mapInArrow(run, wire.DDL)
+
+
+def _combine_all(combine: Callable[[T, T], T], batches: Batches) -> Iterator[tuple[int, T]]:
+    if answers := wire.decode(wire.lines_of(batches)):
+        yield answers[0].key, functools.reduce(combine, (answer.load() for answer in answers))
+
+
+def _tabulate(
+    frame: DataFrame,
+    items: Callable[[Batches], Iterable[Any]],
+    fn: Callable[[Any, S], pa.Table],
+    shared: Callable[[], S],
+    schema: pa.Schema,
+) -> DataFrame:
+    schema = spark_frames.signed(schema)
+
+    def run(batches: Any) -> Batches:
+        for item in items(batches):
+            yield from fn(item, shared()).cast(schema).to_batches()
+
+    return frame.mapInArrow(run, from_arrow_schema(schema))

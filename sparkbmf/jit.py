@@ -1,0 +1,39 @@
+"""How kernels are compiled."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar, overload
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@overload
+def kernel(function: F, /) -> F: ...
+@overload
+def kernel(**flags: Any) -> Callable[[F], F]: ...
+def kernel(function: Any = None, /, **flags: Any) -> Any:
+    """Compile a function over arrays; `flags` go to numba.
+
+    Kernels are serial and release the GIL: the engines run one per core, and Spark would not
+    know of threads that a kernel started.
+    """
+    if function is None:
+        return partial(kernel, **flags)
+    compiled = numba.njit(nogil=True, error_model="numpy", **flags)(function)
+    # From a zip, or with no writable folder, numba cannot cache and compiles on every start.
+    if os.path.isfile(function.__code__.co_filename):
+        with suppress(RuntimeError):
+            compiled.enable_caching()
+    return compiled
+
+
+def lean_kernel(function: F) -> F:
+    """A kernel that creates and returns no array, and so can do without reference counting.
+
+    Counting costs an atomic operation for every slice, which is more than a small kernel's work.
+    """
+    return kernel(_nrt=False)(function)
