@@ -1,0 +1,59 @@
+"""sparkbmf evaluate MODEL INPUT"""
+
+import json
+from dataclasses import dataclass
+
+from sparkbmf.boolean import transform
+from sparkbmf.boolean.model import BooleanModel, describe
+from sparkbmf.cli.command import Call, Command
+from sparkbmf.cli.job import load_input
+from sparkbmf.cli.session import open_engine
+from sparkbmf.engine.base import Engine
+from sparkbmf.engine.saved import SavedModel
+from sparkbmf.io.results import load_model
+from sparkbmf.io.sources import InputOptions
+from sparkbmf.multilabel.classifier import evaluate
+from sparkbmf.multilabel.saving import from_saved
+from sparkbmf.options import Options, option
+
+
+@dataclass(eq=False, repr=False)
+class EvaluateOptions(Options):
+    json: bool = option(False, "Print the metrics as one JSON object.")
+    class_field: str | None = option(None, "NMF: field of the rows' classes [class, if any].")
+
+
+def run(call: Call) -> None:
+    as_json = call.options(EvaluateOptions).json
+    with open_engine(call) as engine:
+        saved = load_model(engine.files(call.paths["model"]), call.paths["model"])
+        method = {"boolean": _boolean, "nmf": _nmf}.get(saved.manifest["model"], _classifier)
+        metrics = method(call, engine, saved)
+    print(json.dumps(metrics) if as_json else "\n".join(map(_line, metrics.items())))
+
+
+def _classifier(call: Call, engine: Engine, saved: SavedModel) -> dict[str, float]:
+    classifier, features = from_saved(saved), call.options(InputOptions).features_field
+    matrix = load_input(call, engine, extra=[features], model_columns=classifier.labels)
+    return evaluate(matrix, classifier)
+
+
+def _boolean(call: Call, engine: Engine, saved: SavedModel) -> dict[str, float]:
+    model = BooleanModel.from_saved(saved)
+    matrix = load_input(call, engine, model_columns=model.columns)
+    figures = describe(transform(matrix, model.patterns, model.options))
+    return {"error": figures["error"], "ones": figures["ones"], **figures["metrics"]}
+
+
+def _nmf(call: Call, engine: Engine, saved: SavedModel) -> dict[str, float]:
+    from sparkbmf.cli import nmf
+
+    return nmf.evaluate(call, engine, saved)
+
+
+def _line(metric: tuple[str, float]) -> str:
+    name, value = metric
+    return f"{name:<20}{value:{',' if isinstance(value, int) else '.4f'}}"
+
+
+COMMAND = Command(run, ("model", "input"), (EvaluateOptions, InputOptions))

@@ -1,0 +1,23 @@
+"""sparkbmf predict MODEL INPUT OUTPUT"""
+
+from sparkbmf.cli.command import Call, Command
+from sparkbmf.cli.job import model_fingerprint, open_job
+from sparkbmf.engine.saved import SavedModel
+from sparkbmf.io.sources import InputOptions
+from sparkbmf.multilabel.classifier import predictions
+from sparkbmf.multilabel.options import PredictOptions
+from sparkbmf.multilabel.saving import from_saved
+
+
+def run(call: Call) -> None:
+    options = call.options(PredictOptions)
+    with open_job(call, options) as job:
+        saved = job.load_model()
+        classifier = from_saved(saved)
+        matrix = job.load(extra=[call.options(InputOptions).features_field], labelled=False)
+        job.begin(matrix.fingerprint, model_fingerprint(saved))
+        job.write("", predictions(matrix, classifier, options))
+        job.publish(SavedModel({"input": matrix.summary()}), one_table=True)
+
+
+COMMAND = Command(run, ("model", "input", "output"), (PredictOptions, InputOptions))

@@ -1,0 +1,29 @@
+"""What callers pass as real-valued rows -> a checked float32 matrix."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from sparkbmf.blocks.features import Matrix, check_values
+from sparkbmf.errors import InputError
+
+
+def as_features(X: Any, *, width: int | None = None, non_negative: bool = False) -> Matrix:
+    """`X` is SciPy sparse or array-like. A dense result may share its memory."""
+    try:
+        X = X if sparse.issparse(X) else np.asarray(X)
+        if X.ndim != 2 or X.dtype.kind not in "biufO":
+            raise ValueError(f"it is {X.ndim}-D, of {X.dtype}")
+        with np.errstate(over="ignore"):  # check_values names the row
+            features = X.astype(np.float32, copy=sparse.issparse(X))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"X must be a 2-D matrix of numbers: {error}") from error
+    if width is not None and features.shape[1] != width:
+        raise InputError(f"X has {features.shape[1]} features, but the model has {width}")
+    if sparse.issparse(features):
+        features = sparse.csr_array(features)
+        features.sum_duplicates()
+    check_values(features, pa.array(np.arange(features.shape[0])), non_negative=non_negative)
+    return features

@@ -1,0 +1,189 @@
+"""`sparkbmf.FactorClassifier` and `sparkbmf.Glocal`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+from scipy.special import expit
+from sklearn.utils.validation import check_is_fitted
+
+from sparkbmf.blocks.features import Matrix as Features
+from sparkbmf.blocks.features import to_vectors
+from sparkbmf.blocks.rows import Csr
+from sparkbmf.engine.local import LocalEngine
+from sparkbmf.engine.matrix import Matrix
+from sparkbmf.engine.saved import SavedModel
+from sparkbmf.errors import InputError
+from sparkbmf.estimators.base import Estimator
+from sparkbmf.estimators.features import as_features
+from sparkbmf.estimators.inputs import as_matrix
+from sparkbmf.multilabel.classifier import complete_block, evaluate
+from sparkbmf.multilabel.glocal_model import GlocalModel
+from sparkbmf.multilabel.network import Network
+from sparkbmf.multilabel.options import FactorOptions, GlocalOptions, PredictOptions
+from sparkbmf.multilabel.saving import from_saved
+from sparkbmf.multilabel.training import one_thread_per_block, train
+
+T = TypeVar("T")
+
+MOST_DENSE_CELLS = 1 << 28
+_ROWS_PER_TASK = 2048
+
+
+class _LabelEstimator(Estimator):
+    """X is SciPy sparse or array-like. So is Y: rows x labels, of 0 and 1, with NaN for unknown.
+
+    Fitted attributes: `classes_` (the id of each label), `rank_`, `threshold_`, `metrics_` (on
+    held-out training rows) and `manifest_`.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        assert isinstance(self, FactorOptions | GlocalOptions)
+        options = self.of(self)
+        with LocalEngine() as engine:
+            self._restore(train(_examples(engine, as_features(X), y), options))
+        return self
+
+    def predict(self, X: Any, min_score: float | None = None) -> sparse.csr_array:
+        """The chosen labels: sparse Boolean, rows x labels."""
+        options = PredictOptions(1, min_score).checked()
+        parts = self._by_rows(X, lambda rows: self._classifier.predict(rows, options).chosen)
+        return Csr.stack(parts).to_scipy(len(self.classes_))
+
+    def predict_top(self, X: Any, top: int = 10) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's best labels, as positions in `classes_`, and their scores: rows x `top`."""
+        options = PredictOptions(top).checked()
+        parts = self._by_rows(X, lambda rows: self._classifier.predict(rows, options))
+        return np.vstack([p.ranked for p in parts]), np.vstack([p.probabilities for p in parts])
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Dense rows x labels: log-odds, or GLOCAL's scores, which run from about -1 to 1."""
+        check_is_fitted(self)
+        X = as_features(X)
+        _check_dense_size(X.shape[0], len(self.classes_), "use predict or predict_top")
+        return np.vstack(self._by_rows(X, lambda rows: self._classifier.scorer.scores(rows)))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Dense rows x labels, from 0 to 1."""
+        scores = self.decision_function(X)
+        return np.clip(self._classifier.scorer.to_probability(scores), 0, 1)
+
+    def evaluate(self, X: Any, y: Any) -> dict[str, float]:
+        """The metrics that `sparkbmf evaluate` prints."""
+        with LocalEngine() as engine:
+            return evaluate(self._labelled(engine, X, y), self._classifier)
+
+    def score(self, X: Any, y: Any) -> float:
+        """Label ranking average precision, over the known labels."""
+        return self.evaluate(X, y)["lrap"]
+
+    def __sklearn_tags__(self) -> Any:
+        # Not tagged as a classifier: cross-validation would try to stratify, and refuse NaN in Y.
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.required = tags.target_tags.multi_output = True
+        tags.target_tags.single_output = False
+        return tags
+
+    def _by_rows(self, X: Any, fn: Callable[[Features], T]) -> list[T]:
+        """`fn` of each stretch of scaled rows, on all cores."""
+        check_is_fitted(self)
+        features, scaler = as_features(X, width=self.n_features_in_), self._classifier.scaler
+
+        def of_stretch(start: int) -> T:
+            return fn(scaler.apply(features[start : start + _ROWS_PER_TASK]))
+
+        with LocalEngine() as engine, one_thread_per_block():
+            return list(engine.each(of_stretch, range(0, features.shape[0] or 1, _ROWS_PER_TASK)))
+
+    def _labelled(self, engine: LocalEngine, X: Any, y: Any) -> Matrix:
+        check_is_fitted(self)
+        features = as_features(X, width=self.n_features_in_)
+        return _examples(engine, features, y, self._classifier.labels)
+
+    def _to_saved(self) -> SavedModel:
+        return self._saved
+
+    def _restore(self, saved: SavedModel) -> None:
+        self._saved, self._classifier, manifest = saved, from_saved(saved), saved.manifest
+        self.manifest_, self.metrics_ = manifest, manifest["metrics"]
+        self.rank_, self.threshold_ = manifest["rank"], manifest["threshold"]
+        self.classes_ = self._classifier.labels.to_numpy(zero_copy_only=False)
+        self.n_features_in_ = self._classifier.scaler.width
+
+
+@dataclass(eq=False, repr=False)
+class FactorClassifier(FactorOptions, _LabelEstimator):
+    """Learns the Boolean factors of the labels from the features, and the labels from the factors.
+
+    The parameters are the options of `sparkbmf train`. Besides the fitted attributes of both models
+    it has `components_`, the patterns: sparse Boolean, rank x labels.
+    """
+
+    @property
+    def components_(self) -> sparse.csr_array:
+        return self._network().patterns.to_scipy(len(self.classes_))
+
+    def predict_factors(self, X: Any) -> np.ndarray:
+        """How likely each row is to have each factor: dense, rows x rank."""
+        return expit(np.vstack(self._by_rows(X, self._network().factor_scores)))
+
+    def _network(self) -> Network:
+        check_is_fitted(self)
+        assert isinstance(self._classifier.scorer, Network)
+        return self._classifier.scorer
+
+
+@dataclass(eq=False, repr=False)
+class Glocal(GlocalOptions, _LabelEstimator):
+    """A low-rank linear model with learned global and local label correlations.
+
+    The parameters are the options of `sparkbmf train --model glocal`. Besides the fitted attributes
+    of both models it has `components_`, which is U': dense, rank x labels.
+    """
+
+    @property
+    def components_(self) -> np.ndarray:
+        return self._glocal().U.T
+
+    def complete(self, X: Any, y: Any) -> sparse.csr_array:
+        """`y` with its unknown cells filled in, from each row's known labels and its features."""
+        with LocalEngine() as engine:
+            parts = self._labelled(engine, X, y).blocks.collect(complete_block, self._classifier)
+        return Csr.stack(parts).to_scipy(len(self.classes_))
+
+    def laplacian(self, group: int | None = None, labels: Any = slice(None)) -> np.ndarray:
+        """A group's learned label Laplacian, or the global one; `labels` picks positions.
+
+        It has ones on its diagonal. An entry below 0 pulls two labels' scores together.
+        """
+        model = self._glocal()
+        shares = model.shares if group is None else np.eye(len(model.Z))[group]
+        factor = np.hstack(np.sqrt(shares)[:, None, None] * model.Z[:, labels])
+        _check_dense_size(len(factor), len(factor), "pick some labels")
+        return factor @ factor.T
+
+    def _glocal(self) -> GlocalModel:
+        check_is_fitted(self)
+        assert isinstance(self._classifier.scorer, GlocalModel)
+        return self._classifier.scorer
+
+
+def _examples(
+    engine: LocalEngine, features: Features, y: Any, labels: pa.Array | None = None
+) -> Matrix:
+    extra = pa.table({"features": to_vectors(features)})
+    matrix = as_matrix(engine, y, model_columns=labels, extra=extra)
+    if matrix.n_rows != features.shape[0]:
+        raise InputError(f"X has {features.shape[0]} rows, but the labels have {matrix.n_rows}")
+    return matrix
+
+
+def _check_dense_size(n_rows: int, n_columns: int, fix: str) -> None:
+    if n_rows * n_columns > MOST_DENSE_CELLS:
+        raise InputError(
+            f"a dense {n_rows:,} x {n_columns:,} result is above the limit of "
+            f"{MOST_DENSE_CELLS:,} cells: {fix}"
+        )

@@ -1,0 +1,1 @@
+"""Predicting labels from features: the factor classifier and GLOCAL."""

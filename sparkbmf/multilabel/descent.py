@@ -1,0 +1,118 @@
+"""Gradient descent on the rows of one block."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from sparkbmf.blocks.features import Matrix as Features
+from sparkbmf.jit import kernel
+from sparkbmf.multilabel.examples import Draws, Examples
+from sparkbmf.multilabel.network import Targets, Weights, gradients
+from sparkbmf.multilabel.products import add_squares, add_transposed
+
+_RATE = 2e-3  # of RMSProp, for a batch of 128 rows
+_MEMORY = 0.99
+_INPUT_RATES = {True: 0.15, False: 1.5}  # of AdaGrad, for the neural and the linear learner
+_FEWEST_STEPS = 12  # in a round, so that small data gets on
+_MOST_ROWS = 50_000  # in a round, so that blocks do not drift apart and tuning sees enough rounds
+
+
+class Lessons(NamedTuple):
+    """A block, with its rows' Boolean factors."""
+
+    examples: Examples
+    factors: Targets
+
+
+class Trainee(NamedTuple):
+    weights: Weights
+    # The sizes of past gradients, which scale the steps. `inputs` has one number per feature, so
+    # that a step costs only as much as the features that its rows have.
+    squares: Weights
+    steps: int
+
+    @classmethod
+    def fresh(cls, weights: Weights) -> "Trainee":
+        squares = Weights(*map(np.zeros_like, (weights.inputs[:, 0], *weights[1:])))
+        return cls(weights, squares, 0)
+
+    def copy(self) -> "Trainee":
+        weights, squares = (Weights(*map(np.copy, arrays)) for arrays in self[:2])
+        return Trainee(weights, squares, self.steps)
+
+
+class Round(NamedTuple):
+    trainee: Trainee
+    rows: Draws
+    dropout: float
+    seed: int
+    number: int
+
+
+def descend(block: Lessons, task: Round) -> Trainee:
+    """A round on one block."""
+    weights, squares, steps = task.trainee.copy()
+    start, stop = task.rows.bounds(block.examples)
+    batch_size = int(np.clip(2 ** np.round(np.log2(2 * np.sqrt(stop - start + 1))), 32, 512))
+    rng = np.random.default_rng([task.seed, task.number, int(block.examples.draws[0] * 2**53)])
+    rows = start + _rows_of_round(stop - start, batch_size, task)
+    rng.shuffle(rows)
+    examples = block.examples.take(rows)
+    factors = Targets(*(cells.take(rows) for cells in block.factors))
+
+    for first in range(0, len(rows), batch_size):
+        last, steps = min(first + batch_size, len(rows)), steps + 1
+        features, ones, unknown, _ = examples.slice(first, last)
+        kept = np.empty(0, np.float32)
+        if weights.is_neural:
+            kept = _dropout_mask((last - first, len(weights.input_bias)), task.dropout, rng)
+        else:
+            features = _drop_features(features, task.dropout, rng)
+        batch_factors = Targets(*(cells.slice(first, last) for cells in factors))
+        gradient = gradients(weights, features, Targets(ones, unknown), batch_factors, kept)
+
+        _adagrad(weights, features, gradient.inputs, squares.inputs)
+        rate = np.float32(_RATE * np.sqrt(batch_size / 128 * (1 - _MEMORY**steps)))
+        for arrays in zip(weights[1:], gradient[1:], squares[1:], strict=True):
+            _rmsprop(*(array.reshape(-1) for array in arrays), rate)
+    return Trainee(weights, squares, steps)
+
+
+def _rows_of_round(n_rows: int, batch_size: int, task: Round) -> np.ndarray:
+    """Whole passes over a small block; of a large one, the next stretch."""
+    if n_rows > _MOST_ROWS:
+        return (np.arange(_MOST_ROWS) + task.number * _MOST_ROWS) % n_rows
+    passes = max(1, round(_FEWEST_STEPS * batch_size / max(n_rows, 1)))
+    return np.tile(np.arange(n_rows), passes)
+
+
+def _dropout_mask(shape: tuple[int, ...], dropout: float, rng: np.random.Generator) -> np.ndarray:
+    dropped = round(256 * dropout)  # of the 256 values of a random byte
+    size = int(np.prod(shape))
+    random_bytes = rng.bit_generator.random_raw(size // 8 + 1).view(np.uint8)[:size]
+    return (random_bytes >= dropped).reshape(shape) * np.float32(256 / (256 - dropped))
+
+
+def _drop_features(features: Features, dropout: float, rng: np.random.Generator) -> Features:
+    if isinstance(features, np.ndarray):
+        return features * _dropout_mask(features.shape, dropout, rng)
+    values = features.data * _dropout_mask(features.data.shape, dropout, rng)
+    return sparse.csr_array((values, features.indices, features.indptr), features.shape)
+
+
+def _adagrad(
+    weights: Weights, features: Features, d_first: np.ndarray, squares: np.ndarray
+) -> None:
+    add_squares(squares, features, np.einsum("ij,ij->i", d_first, d_first) / d_first.shape[1])
+    # Adding the mean keeps a rare feature from taking a huge step on the word of one row.
+    rates = _INPUT_RATES[weights.is_neural] / np.sqrt(squares + (squares.mean() + 1e-12))
+    add_transposed(weights.inputs, features, d_first, -rates)
+
+
+@kernel(fastmath=True)
+def _rmsprop(weights: np.ndarray, gradient: np.ndarray, squares: np.ndarray, rate: float) -> None:
+    old, new, floor = np.float32(_MEMORY), np.float32(1 - _MEMORY), np.float32(1e-12)
+    for at in range(len(weights)):
+        squares[at] = old * squares[at] + new * gradient[at] * gradient[at] + floor
+        weights[at] -= rate * gradient[at] / np.sqrt(squares[at])

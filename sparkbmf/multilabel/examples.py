@@ -1,0 +1,150 @@
+"""Training data: blocks of scaled features and labels, with some rows held out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from sparkbmf.blocks.features import Matrix as Features
+from sparkbmf.blocks.hashing import hash_ids, uniform
+from sparkbmf.blocks.rows import Csr, RowBlock
+from sparkbmf.engine.base import Blocks
+from sparkbmf.engine.matrix import Matrix
+from sparkbmf.multilabel.options import TrainingOptions
+from sparkbmf.multilabel.scaling import Scaler, feature_column
+
+_MOST_HELD_OUT = 5_000
+_FEWEST_HELD_OUT = 10  # labelled rows; fewer would tune the model to chance
+_REFIT_FROM = 0.05  # holding out a smaller share costs less than training again would
+
+
+class Examples(NamedTuple):
+    features: Features
+    ones: Csr
+    unknown: Csr
+    draws: np.ndarray  # a number in (0, 1] from each row's id. Blocks are sorted by it.
+
+    @classmethod
+    def of(cls, block: RowBlock, scaler: Scaler, seed: int = 0) -> "Examples":
+        features = scaler.read(feature_column(block), block.ids)
+        return cls(features, block.ones, block.unknown, uniform(block.ids, seed))
+
+    @classmethod
+    def stack(cls, parts: Sequence["Examples"]) -> "Examples":
+        """All the rows, in the order of their draws."""
+        features, ones, unknown, draws = zip(*parts, strict=True)
+        stack = sparse.vstack if sparse.issparse(features[0]) else np.vstack
+        joined = cls(stack(features), Csr.stack(ones), Csr.stack(unknown), np.concatenate(draws))
+        return joined.take(np.argsort(joined.draws))
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.draws)
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        labels = self.ones.take(rows), self.unknown.take(rows)
+        return Examples(self.features[rows], *labels, self.draws[rows])
+
+    def slice(self, start: int, stop: int) -> "Examples":
+        labels = self.ones.slice(start, stop), self.unknown.slice(start, stop)
+        return Examples(self.features[start:stop], *labels, self.draws[start:stop])
+
+    def runs(self, size: int) -> Iterator["Examples"]:
+        """The rows, `size` at a time. No rows are one empty run."""
+        starts = range(0, max(self.n_rows, 1), size)
+        return (self.slice(start, min(start + size, self.n_rows)) for start in starts)
+
+
+class Draws(NamedTuple):
+    """The rows whose draw is above `low` and at most `high`: the same rows on any engine."""
+
+    low: float = 0.0
+    high: float = 1.0
+
+    def bounds(self, block: Examples) -> tuple[int, int]:
+        start, stop = np.searchsorted(block.draws, self, side="right")
+        return int(start), int(stop)
+
+    def of(self, block: Examples) -> Examples:
+        start, stop = self.bounds(block)
+        return block if stop - start == block.n_rows else block.slice(start, stop)
+
+
+ALL_ROWS = Draws()
+
+
+@dataclass(eq=False)
+class TrainingSet:
+    blocks: Blocks[Examples]
+    n_rows: int
+    n_features: int
+    n_values: int  # stored, in all rows' features
+    label_ones: np.ndarray
+    label_known: np.ndarray
+    held_out: Draws = ALL_ROWS
+    training: Draws = ALL_ROWS
+
+    @property
+    def n_labels(self) -> int:
+        return len(self.label_ones)
+
+    @property
+    def known_share(self) -> float:
+        return float(self.label_known.mean() / self.n_rows)
+
+    @property
+    def density(self) -> float:
+        """The share of ones among the known cells."""
+        return float(self.label_ones.sum() / self.label_known.sum())
+
+    @property
+    def label_rates(self) -> np.ndarray:
+        """How often each label is on; never 0 or 1, even for a label that is never known."""
+        return (self.label_ones + min(self.density, 0.5)) / (self.label_known + 1)
+
+    @property
+    def holds_out(self) -> bool:
+        return self.held_out != ALL_ROWS
+
+    @property
+    def worth_refitting(self) -> bool:
+        return self.training.low >= _REFIT_FROM
+
+    def facts(self) -> dict[str, Any]:
+        """All but the blocks, which cannot travel."""
+        return {name: value for name, value in vars(self).items() if name != "blocks"}
+
+    def holding_out(self, share: float) -> "TrainingSet":
+        """With `share` of the rows set aside, unless that leaves too few labelled ones."""
+        cut = min(share, _MOST_HELD_OUT / self.n_rows)
+        if self.blocks.reduce(_count_labelled, Draws(high=cut)) < _FEWEST_HELD_OUT:
+            return self
+        return replace(self, held_out=Draws(high=cut), training=Draws(low=cut))
+
+
+def prepare(
+    matrix: Matrix, scaler: Scaler, n_values: int, n_blocks: int, options: TrainingOptions
+) -> TrainingSet:
+    """Scale the features once, and deal the rows into `n_blocks` by their ids alone."""
+    blocks = matrix.blocks.regroup(_deal, _gather, (scaler, options.seed, n_blocks), n_blocks)
+    known = matrix.n_rows - matrix.column_unknown
+    data = TrainingSet(blocks, matrix.n_rows, len(scaler.kept), n_values, matrix.column_ones, known)
+    return data.holding_out(options.holdout)
+
+
+def _deal(block: RowBlock, plan: tuple[Scaler, int, int]) -> Iterator[tuple[int, Examples]]:
+    scaler, seed, n_blocks = plan
+    examples = Examples.of(block, scaler, seed)
+    homes = hash_ids(block.ids, seed) % np.uint64(n_blocks)
+    for home in np.unique(homes):
+        yield int(home), examples.take(np.flatnonzero(homes == home))
+
+
+def _gather(parts: list[Examples], _: object) -> Examples:
+    return Examples.stack(parts)
+
+
+def _count_labelled(block: Examples, rows: Draws) -> int:
+    return int(np.count_nonzero(rows.of(block).ones.lengths))

@@ -1,0 +1,168 @@
+"""The factor classifier (after Wicker, Pfahringer and Kramer, 2012).
+
+The labels are factorized, Y ~ U o V. A network learns U from the features and reaches the labels
+through V. In each round every block trains its own copy, and the driver averages the copies.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import logit
+
+from sparkbmf.blocks.rows import Csr, RowBlock
+from sparkbmf.boolean import BooleanOptions, factorize
+from sparkbmf.boolean.assign import BestRule
+from sparkbmf.engine.base import Blocks
+from sparkbmf.engine.checkpoint import Checkpoint
+from sparkbmf.engine.matrix import Matrix
+from sparkbmf.errors import InputError
+from sparkbmf.multilabel.descent import Lessons, Round, Trainee, descend
+from sparkbmf.multilabel.examples import ALL_ROWS, Draws, Examples, TrainingSet
+from sparkbmf.multilabel.network import Network, Targets, Weights
+from sparkbmf.multilabel.options import FactorOptions
+from sparkbmf.multilabel.tuning import LEAST_GAIN, Fitted, Stages
+
+MOST_WEIGHTS = 1 << 26
+_MOST_DEFAULT_RANK = 96
+_DEFAULT_INPUT_WEIGHTS = 6_000_000
+_ROWS_PER_BLOCK, _VALUES_PER_BLOCK = 250_000, 16_000_000
+_PATIENCE = 5
+_SMOOTHING = 0.8
+_MOST_DROPOUT = 0.85
+
+
+class Run(NamedTuple):
+    trainee: Trainee
+    drift: Weights  # the last round's change, which the next carries on: momentum between blocks
+    smoothed: Weights  # a running mean over rounds. It is the model: it predicts better.
+
+
+def find_patterns(matrix: Matrix, options: FactorOptions, checkpoint: Checkpoint) -> Csr:
+    rank = options.rank or min(max(matrix.n_cols // 2, 1), _MOST_DEFAULT_RANK)
+    search = BooleanOptions(rank, effort="low", seed=options.seed)
+    return factorize(matrix, search, checkpoint).patterns
+
+
+def blocks_for(n_rows: int, n_values: int) -> int:
+    """Averaging makes the result depend on the blocks, so their number depends on the data alone."""
+    return math.ceil(max(n_rows / _ROWS_PER_BLOCK, n_values / _VALUES_PER_BLOCK))
+
+
+def fit(stages: Stages, options: FactorOptions, patterns: Csr) -> Fitted:
+    """Train until the held-out rows stop gaining; then the same rounds again on all rows."""
+    data = stages.data
+    rule = BestRule(patterns, BooleanOptions().weights, data.n_rows)
+    lessons = data.blocks.map(_with_factors, (rule, data.n_labels))
+    factor_counts = lessons.reduce(_count_factors, patterns.n_sets)
+    weights = _starting_weights(data, patterns, factor_counts, options)
+    start = Run(Trainee.fresh(weights), Weights(*map(np.zeros_like, weights)), weights)
+
+    def dropout_after(merits: np.ndarray) -> float:
+        return (
+            _dropout(weights, data.n_rows, merits) if options.dropout is None else options.dropout
+        )
+
+    def train(run: Run, merits: np.ndarray, rows: Draws = data.training) -> Run:
+        task = Round(run.trainee, rows, dropout_after(merits), options.seed, len(merits))
+        return _round(lessons, run, task)
+
+    def network(run: Run) -> Network:
+        return Network(run.smoothed, patterns)
+
+    search = stages.while_improving("training", start, train, network, _PATIENCE)
+    final, merits, n_rounds = search.best, search.merits, search.best_round + 1
+    if data.worth_refitting:
+        final = stages.repeat(
+            "refitting", start, lambda run, done: train(run, merits[:done], ALL_ROWS), n_rounds
+        )
+    history = {
+        "rounds": n_rounds,
+        "dropout": round(dropout_after(merits[: n_rounds - 1]), 3),
+        "held_out_merit": merits.tolist(),
+    }
+    return Fitted(network(search.best), network(final), history)
+
+
+def _round(lessons: Blocks[Lessons], run: Run, task: Round) -> Run:
+    n_blocks, drift = lessons.n_blocks, run.drift
+    trainee = lessons.reduce(descend, task)
+    if n_blocks > 1:
+        # The mean of n copies moves no further than one copy does, so momentum makes up for it.
+        mean, squares = (Weights(*(total / n_blocks for total in sums)) for sums in trainee[:2])
+        momentum = 1 - n_blocks**-0.5
+        old = run.trainee.weights
+        drift = Weights(*(momentum * d + m - o for d, m, o in zip(drift, mean, old, strict=True)))
+        ahead = Weights(*(m + momentum * d for m, d in zip(mean, drift, strict=True)))
+        trainee = Trainee(ahead, squares, trainee.steps // n_blocks)
+    past = min(_SMOOTHING, task.number / (task.number + 3))
+    pairs = zip(run.smoothed, trainee.weights, strict=True)
+    return Run(trainee, drift, Weights(*(past * old + (1 - past) * new for old, new in pairs)))
+
+
+def _dropout(weights: Weights, n_rows: int, merits: np.ndarray) -> float:
+    """More for fewer rows, and a notch more after each round that made held-out rows worse."""
+    kept, fewest_kept = 0.9, 1 - _MOST_DROPOUT
+    if weights.is_neural:
+        n_units = len(weights.input_bias)
+        kept = min(kept, max(math.sqrt(n_rows / 50_000), 0.25) * 512 / n_units)
+        fewest_kept = min(kept, max(fewest_kept, 64 / n_units))
+    setbacks = np.count_nonzero(np.diff(merits) < -LEAST_GAIN / 10)
+    return 1 - max(kept * 0.8**setbacks, fewest_kept)
+
+
+def _starting_weights(
+    data: TrainingSet, patterns: Csr, factor_counts: np.ndarray, options: FactorOptions
+) -> Weights:
+    """Every factor and label starts at its frequency, and the decoder starts as the patterns."""
+    rng, rank = np.random.default_rng(options.seed), patterns.n_sets
+    n_units = _hidden_units(data.n_features, options) if options.learner == "neural" else 0
+    width = n_units or rank
+    _check_size(data.n_features * width + (n_units + 2 * data.n_labels) * rank)
+    inputs = np.zeros((data.n_features, width), np.float32)
+    if n_units:
+        inputs = 0.04 * rng.standard_normal(inputs.shape, np.float32)
+    decoder = np.zeros((0, data.n_labels))
+    if options.decoder == "learned":
+        holds = patterns.to_scipy(data.n_labels).toarray()
+        decoder = np.vstack([holds / np.maximum(holds.sum(axis=0), 1), np.zeros(holds.shape)])
+    ones, known = factor_counts
+    weights = Weights(
+        inputs,
+        input_bias=np.zeros(width),
+        factors=rng.normal(0, 0.3 / np.sqrt(width), (n_units, rank)),
+        factor_bias=logit((ones + 0.5) / (known + 1)),
+        decoder=decoder,
+        label_bias=logit(data.label_rates),
+    )
+    return Weights(*(np.asarray(array, np.float32) for array in weights))
+
+
+def _hidden_units(n_features: int, options: FactorOptions) -> int:
+    affordable = _DEFAULT_INPUT_WEIGHTS // n_features // 64 * 64
+    return options.hidden or min(max(affordable, 128), 512)
+
+
+def _check_size(n_weights: int) -> None:
+    if n_weights > MOST_WEIGHTS:
+        raise InputError(
+            f"the network would have {n_weights:,} weights, but at most {MOST_WEIGHTS:,} are "
+            "supported: lower hidden or rank, or drop the rarest features or labels"
+        )
+
+
+def _with_factors(block: Examples, shared: tuple[BestRule, int]) -> Lessons:
+    """A factor is unknown for a row that knows none of the labels in its pattern."""
+    rule, n_labels = shared
+    labels = RowBlock(pa.array(np.arange(block.n_rows)), block.ones, block.unknown, n_labels)
+    holders = rule.patterns.to_scipy(n_labels, np.int32).T
+    counts = (block.unknown.to_scipy(n_labels, np.int32) @ holders).tocsr()
+    unknown = Csr.from_scipy(counts).keep(counts.data == rule.patterns.lengths[counts.indices])
+    return Lessons(block, Targets(rule.row_factors(labels), unknown))
+
+
+def _count_factors(block: Lessons, rank: int) -> np.ndarray:
+    """For each factor, the rows that have it and the rows that know it."""
+    ones, unknown = (np.bincount(cells.indices, minlength=rank) for cells in block.factors)
+    return np.array([ones, block.examples.n_rows - unknown])

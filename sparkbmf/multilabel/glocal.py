@@ -1,0 +1,136 @@
+"""GLOCAL (Zhu, Kwok and Zhou, 2018): latent labels with global and local label correlations.
+
+Y is +1 or -1, and J marks its known cells. With F = X W U', and F_m the rows of group m, minimise
+
+    |J * (Y - V U' - b)|^2 + a |V - X W|^2 + rv |V|^2 + ru |U|^2 + rw |W|^2 + rb |b + 1|^2
+        + sum over m of ( cg (n_m / n) |F Z_m|^2 + cl |F_m Z_m|^2 )
+
+where Z_m Z_m' is group m's learned label Laplacian. Each round lowers it in V, Z, (U, b) and W.
+The blocks solve V and return sums over their rows; the driver does the rest from those sums.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from sparkbmf.engine.base import Blocks
+from sparkbmf.errors import InputError
+from sparkbmf.multilabel import glocal_steps as steps
+from sparkbmf.multilabel.examples import ALL_ROWS, Draws, TrainingSet
+from sparkbmf.multilabel.glocal_model import GlocalModel, Penalties
+from sparkbmf.multilabel.glocal_rows import FeatureGrams, Grouped, group_rows, group_sizes, sum_rows
+from sparkbmf.multilabel.options import GlocalOptions
+from sparkbmf.multilabel.tuning import Fitted, Stages
+
+MOST_DRIVER_VALUES = 1 << 25  # in one array
+_MOST_DEFAULT_RANK = 64
+_LAPLACIAN_WIDTH = 20
+_STRONGEST_RIDGE, _RIDGE_STEP = 25.0, 2.5
+_ROUNDS_PER_RIDGE = 2
+_ROUNDS_TO_SETTLE = 3
+
+
+class Run(NamedTuple):
+    model: GlocalModel
+    objectives: np.ndarray  # at the start of each round, since the rows or penalties last changed
+
+
+@dataclass(eq=False)
+class Solver:
+    """Rounds of alternating minimisation on some of the rows."""
+
+    blocks: Blocks[Grouped]
+    rows: Draws
+    grams: FeatureGrams
+
+    def round(self, run: Run, *_: object) -> Run:
+        model = run.model
+        sums = self.blocks.reduce(sum_rows, (model, self.rows))  # solves V
+        objective = steps.objective(model, sums)
+        model = steps.lower_laplacians(model, sums)
+        model = steps.lower_labels(model, sums)
+        model = steps.lower_weights(model, sums, self.grams)
+        return Run(model, np.append(run.objectives, objective))
+
+    def settle(self, model: GlocalModel, n_rounds: int, **changed: float) -> Run:
+        """A few rounds under changed penalties."""
+        run = Run(model._replace(penalties=model.penalties._replace(**changed)), np.empty(0))
+        for _ in range(n_rounds):
+            run = self.round(run)
+        return run
+
+
+def fit(stages: Stages, options: GlocalOptions) -> Fitted:
+    """As in the paper, first without the Laplacians and then with them."""
+    data = stages.data
+    blocks = group_rows(data, options.groups, options.seed)
+    start = _starting_model(data, blocks.reduce(group_sizes, options.groups), options)
+    solver, on_all_rows = (
+        Solver(blocks, rows, FeatureGrams(blocks, rows, options.groups, data.n_features))
+        for rows in (data.training, ALL_ROWS)
+    )
+
+    def weaken_ridge(run: Run, merits: np.ndarray) -> Run:
+        ridge = options.ridge or _STRONGEST_RIDGE / _RIDGE_STEP ** len(merits)
+        return solver.settle(run.model, _ROUNDS_PER_RIDGE, rw=ridge * start.penalties.a)
+
+    search = partial(stages.while_improving, scorer=lambda run: run.model)
+    path = search("tuning", Run(start, np.empty(0)), weaken_ridge, patience=2)
+    run = solver.settle(path.best.model, 0, **_laplacian_weights(data, options))
+    tuned = search("training", run, solver.round, patience=2)
+    final = tuned.best
+    if data.worth_refitting:
+        run = Run(final.model, np.empty(0))
+        final = stages.repeat("refitting", run, on_all_rows.round, _ROUNDS_TO_SETTLE)
+    history = {
+        "rounds": _ROUNDS_PER_RIDGE * (path.best_round + 1) + tuned.best_round + 1,
+        "ridge": final.model.penalties.rw / final.model.penalties.a,
+        "held_out_merit": [*path.merits.tolist(), *tuned.merits.tolist()],
+        "objective": tuned.latest.objectives.tolist(),
+    }
+    return Fitted(tuned.best.model, final.model, history)
+
+
+def _starting_model(data: TrainingSet, sizes: np.ndarray, options: GlocalOptions) -> GlocalModel:
+    rank, rng = _rank(data, options), np.random.default_rng(options.seed)
+    # U is shrunk by a tenth of a label's variance, so that only faint latent labels fade away.
+    variance = np.mean(4 * data.label_rates * (1 - data.label_rates))
+    a = data.known_share
+    penalties = Penalties(a, rv=0.01 * a, ru=0.1 * a * variance * data.n_rows, rw=a, rb=0.01)
+    Z = rng.standard_normal((options.groups, data.n_labels, _LAPLACIAN_WIDTH))
+    return GlocalModel(
+        W=np.zeros((data.n_features, rank)),
+        U=np.linalg.qr(rng.standard_normal((data.n_labels, rank)))[0],
+        b=2 * data.label_rates - 1,
+        Z=Z / np.linalg.norm(Z, axis=2, keepdims=True),
+        shares=sizes / data.n_rows,
+        penalties=penalties,
+    )
+
+
+def _laplacian_weights(data: TrainingSet, options: GlocalOptions) -> dict[str, float]:
+    """Scaled to the data as the authors' code scales them."""
+    per_pair = float(data.label_known.sum() / data.n_rows**2)
+    cg, cl = options.global_weight * per_pair, options.local_weight * per_pair * options.groups**2
+    return {"cg": cg, "cl": cl}
+
+
+def _rank(data: TrainingSet, options: GlocalOptions) -> int:
+    """Unknown labels need a rank x rank matrix for every label, which bounds the rank."""
+    grams = data.n_labels if data.known_share < 1 else 1
+    affordable = max(int(np.sqrt(MOST_DRIVER_VALUES / 4 / grams)) - 1, 1)
+    rank = min(options.rank or min(affordable, _MOST_DEFAULT_RANK), data.n_labels)
+    size = max(
+        grams * (rank + 1) ** 2,
+        max(data.n_features, data.n_labels) * rank,
+        options.groups * data.n_labels * _LAPLACIAN_WIDTH,
+    )
+    if size > MOST_DRIVER_VALUES:
+        raise InputError(
+            f"at rank {rank}, GLOCAL would need an array of {size:,} numbers, but at most "
+            f"{MOST_DRIVER_VALUES:,} are supported: lower rank or groups, or drop the rarest "
+            "features or labels"
+        )
+    return rank
