@@ -48,16 +48,20 @@ def encode(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
 
 
 def locate(ids: pa.Array, among: pa.Array) -> np.ndarray:
-    """The position of each id in `among`, or -1. Integers match whatever their width."""
+    """The position of each id in `among`, or -1.
+
+    Integers match whatever their width, and match their digits, as a text file gives them.
+    """
     if len(ids) == 0 or len(among) == 0:
         return np.full(len(ids), -1, np.int32)
-    if is_text(ids.type) != is_text(among.type):
+    texts = [side for side in (ids, among) if is_text(side.type)]
+    if len(texts) == 1 and not pc.all(pc.match_substring_regex(texts[0], r"^-?[0-9]+$")).as_py():
         raise InputError(
             f"the ids are {ids.type} (such as {ids[0].as_py()!r}), but the known ones are "
             f"{among.type} (such as {among[0].as_py()!r}): cast them to the same type"
         )
     if ids.type != among.type:
-        common = pa.large_string() if is_text(ids.type) else _ANY_INTEGER
+        common = pa.large_string() if texts else _ANY_INTEGER
         ids, among = ids.cast(common), among.cast(common)
     return pc.index_in(ids, value_set=among).fill_null(-1).to_numpy()
 

@@ -19,7 +19,7 @@ from sparkbmf.errors import InputError
 from sparkbmf.io.loading import load_matrix
 from sparkbmf.io.results import load_model
 from sparkbmf.io.resume import FileCheckpoint
-from sparkbmf.io.sources import InputOptions, open_input
+from sparkbmf.io.sources import InputOptions, Source, open_input
 from sparkbmf.io.staging import Staging
 from sparkbmf.options import Options
 from sparkbmf.progress import log
@@ -62,7 +62,8 @@ class Job:
     def load(self, **how: Any) -> Matrix:
         """INPUT as a matrix; `how` goes to `load_matrix`."""
         with self.timed("load"):
-            return load_input(self.call, self.engine, **how)
+            self.source = _open_source(self.call, self.engine, how, None)
+            return _load_source(self.source, how)
 
     def load_model(self, path: str | None = None) -> SavedModel:
         path = path or self.call.paths["model"]
@@ -116,9 +117,17 @@ class Job:
 
 
 def load_input(call: Call, engine: Engine, **how: Any) -> Matrix:
+    return _load_source(_open_source(call, engine, how, None), how)
+
+
+def _open_source(call: Call, engine: Engine, how: dict[str, Any], scratch: str | None) -> Source:
     options = call.options(InputOptions)
-    source = open_input(engine, call.paths["input"], options)
-    return load_matrix(source.table, options, all_columns=source.all_columns, **how)
+    return open_input(engine, call.paths["input"], options, how.get("extra", ()), scratch)
+
+
+def _load_source(source: Source, how: dict[str, Any]) -> Matrix:
+    all_columns = source.all_columns if how.get("labelled", True) else None
+    return load_matrix(source.table, source.layout, all_columns=all_columns, **how)
 
 
 def model_fingerprint(model: SavedModel) -> str:

@@ -1,0 +1,194 @@
+"""Delimited text with a field for each column: 0 and 1, other numbers, or categories."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparkbmf.blocks.features import to_vectors
+from sparkbmf.errors import InputError
+from sparkbmf.io.formats.header import find_roles
+from sparkbmf.io.formats.options import FormatOptions
+from sparkbmf.io.formats.reading import Need, Reading, mask_to_lists, positions, to_lists
+from sparkbmf.io.formats.sheet import Grid, Sheet
+from sparkbmf.io.formats.values import (
+    all_boolean,
+    is_boolean,
+    is_wordy,
+    parse_number,
+    to_numbers,
+    to_ones,
+)
+
+CLASS_NAMES = ("class", "label", "target")
+MISSING_CATEGORY = pa.array(["", "?"])
+MAX_CATEGORIES = 10_000  # Per field. Each missing value lists all of its field's columns.
+
+
+def find_id_field(sheet: Sheet, options: FormatOptions) -> int | None:
+    """The field of row ids: one named so, or an outer one whose values cannot be data."""
+    names = [name.casefold() for name in sheet.header or []]
+    for name in [*options.field_names()["row"], "id"]:
+        if name.casefold() in names:
+            return names.index(name.casefold())
+    if names[:1] in ([""], ["unnamed: 0"]):
+        return 0
+    named = find_roles(sheet.header or [], options).row
+    for index in (named, 0, sheet.width - 1):
+        if index is None or len(set(sample := sheet.samples[index])) < len(sample):
+            continue
+        others = sheet.samples[:index] + sheet.samples[index + 1 :]
+        if is_wordy(sample) or (
+            not all_boolean(sample) and (index == named or all(map(all_boolean, others)))
+        ):
+            return index
+    return None
+
+
+def find_class_field(sheet: Sheet, id_field: int | None, need: Need) -> int | None:
+    """The field of each row's class: one named so, or the only field of words among features."""
+    names = enumerate(sheet.header or [])
+    named = next((index for index, name in names if name.casefold() in CLASS_NAMES), None)
+    if named is not None or need != "features":
+        return None if need == "ones" else named
+    wordy = [i for i, sample in enumerate(sheet.samples) if i != id_field and is_wordy(sample)]
+    return wordy[0] if len(wordy) == 1 else None
+
+
+def read_table(sheet: Sheet, options: FormatOptions, need: Need) -> Reading:
+    id_field = find_id_field(sheet, options)
+    fields = _fields_besides(sheet, id_field)
+    n_boolean = sum(all_boolean(sheet.samples[index]) for index in fields)
+    is_boolean = 2 * n_boolean > len(fields) and _few_strays(sheet, fields)
+    if need == "features" or (need == "auto" and not is_boolean and options.threshold is None):
+        return _read_features(sheet, id_field, find_class_field(sheet, id_field, need))
+
+    names = _column_names(sheet, fields)
+    columns = positions(0, len(fields)) if names is None else pa.array(names)
+    blank = _meaning_of_blank(sheet, fields, options)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for grid, ids in _rows(sheet, id_field):
+            locate = sheet.locator(grid, fields)
+            values = to_numbers(grid.fields(fields), locate, blank).reshape(len(grid), -1)
+            ones = mask_to_lists(to_ones(values, options.threshold, locate), columns)
+            unknown = mask_to_lists(np.isnan(values), columns)
+            yield pa.record_batch({"row": ids, "cols": ones, "unknown": unknown})
+
+    details = sheet.describe({"rows": id_field}, fields)
+    return Reading(batches(), f"a table of {len(fields):,} columns ({details})", columns)
+
+
+def _few_strays(sheet: Sheet, fields: list[int]) -> bool:
+    """Tells a 0/1 table with a typing error from a table of counts."""
+    return len({t for index in fields for t in set(sheet.samples[index]) if not is_boolean(t)}) < 3
+
+
+def _read_features(sheet: Sheet, id_field: int | None, class_field: int | None) -> Reading:
+    fields = _fields_besides(sheet, id_field, class_field)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for grid, ids in _rows(sheet, id_field):
+            values = to_numbers(grid.fields(fields), sheet.locator(grid, fields))
+            batch = {"row": ids, "features": to_vectors(values.reshape(len(grid), -1))}
+            if class_field is not None:
+                name = sheet.header[class_field] if sheet.header else "class"
+                batch["class" if name.casefold() == "class" else name] = grid.field(class_field)
+            yield pa.record_batch(batch)
+
+    details = sheet.describe({"rows": id_field, "classes": class_field}, fields)
+    description = f"a table of {len(fields):,} features ({details})"
+    return Reading(batches(), description, feature_names=_column_names(sheet, fields))
+
+
+def read_categories(sheet: Sheet, options: FormatOptions, need: Need) -> Reading:
+    """One-hot coding: a column `field=value` for each value. A missing one leaves them unknown."""
+    id_field = find_id_field(sheet, options) if sheet.header else None
+    fields = _fields_besides(sheet, id_field)
+    names = _column_names(sheet, fields) or [str(index + 1) for index in fields]
+    categories = _find_categories(sheet, fields)
+    columns = pa.array(
+        [
+            f"{name}={value}"
+            for name, found in zip(names, categories, strict=True)
+            for value in found
+        ],
+        pa.string(),
+    )
+    starts = np.cumsum([0, *map(len, categories)])
+    columns_of_field = pa.ListArray.from_arrays(pa.array(starts, pa.int32()), columns)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for grid, ids in _rows(sheet, id_field):
+            found = zip(map(grid.field, fields), categories, strict=True)
+            codes = np.column_stack(
+                [pc.index_in(cells, known).fill_null(-1).to_numpy() for cells, known in found]
+            )
+            rows, which = np.nonzero(codes >= 0)
+            ones = to_lists(rows, columns.take(starts[which] + codes[rows, which]), len(grid))
+            rows, which = np.nonzero(codes < 0)
+            hidden = columns_of_field.take(which).flatten()
+            unknown = to_lists(rows.repeat(np.diff(starts)[which]), hidden, len(grid))
+            yield pa.record_batch({"row": ids, "cols": ones, "unknown": unknown})
+
+    details = sheet.describe({"rows": id_field}, fields)
+    return Reading(batches(), f"categories, as {len(columns):,} columns ({details})", columns)
+
+
+def _find_categories(sheet: Sheet, fields: list[int]) -> list[pa.Array]:
+    found = dict.fromkeys(fields, pa.array([], pa.string()))
+    for grid in sheet.grids():
+        for index in fields:
+            found[index] = pa.concat_arrays([found[index], grid.field(index)]).unique()
+            if len(found[index]) > MAX_CATEGORIES:
+                raise InputError(
+                    f"Field {sheet.name(index)} has more than {MAX_CATEGORIES:,} values, too many "
+                    "for one-hot coding. Remove it or, if it holds row ids, pass --row-field."
+                )
+    return [v.filter(pc.invert(pc.is_in(v, MISSING_CATEGORY))).sort() for v in found.values()]
+
+
+def _fields_besides(sheet: Sheet, *taken: int | None) -> list[int]:
+    if fields := [index for index in range(sheet.width) if index not in taken]:
+        return fields
+    raise InputError("It has no field of values. If its lines were not split, pass --delimiter.")
+
+
+def _rows(sheet: Sheet, id_field: int | None) -> Iterator[tuple[Grid, pa.Array]]:
+    """Each grid with its row ids. Two lines for one row would contradict each other."""
+    n_rows, seen = 0, []
+    for grid in sheet.grids():
+        if id_field is None:
+            yield grid, positions(n_rows, len(grid))
+        else:
+            seen.append(pa.concat_arrays([sheet.ids(grid, id_field)]))  # A copy frees the grid.
+            yield grid, seen[-1]
+        n_rows += len(grid)
+    counts = pa.chunked_array(seen, pa.string()).value_counts()
+    if len(repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1))):
+        raise InputError(f"The row id {repeated[0].as_py()!r} is on several lines. Keep one.")
+
+
+def _column_names(sheet: Sheet, fields: list[int]) -> list[str] | None:
+    if sheet.header is None:
+        return None
+    names = [sheet.header[index] for index in fields]
+    if "" in names:
+        raise InputError(f"Field {fields[names.index('')] + 1} has no name in the header. Add one.")
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"The header names {count} fields {name!r}. Give each its own name.")
+    return names
+
+
+def _meaning_of_blank(sheet: Sheet, fields: list[int], options: FormatOptions) -> float:
+    texts = {text for index in fields for text in sheet.samples[index]}
+    if options.blank == "auto" and "" in texts and 0 not in map(parse_number, texts):
+        raise InputError(
+            "It has blank cells and no zeros, so a blank could be a zero or an unknown. "
+            "Pass --blank zero or --blank unknown."
+        )
+    return 0.0 if options.blank == "zero" else math.nan
