@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sparkbmf.blocks.ids import plain
 from sparkbmf.errors import InputError
 
 Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
@@ -33,27 +34,29 @@ def to_matrix(
     Every row must have `width` features, by default as many as the first. `ids` name the rows
     in error messages. A dense result may be a read-only view of the column.
     """
-    check_feature_type(column.type)
     if len(column) == 0:
         return np.zeros((0, width or 0), np.float32)
-    is_vector = pa.types.is_struct(column.type)
-    lists = pc.struct_field(column, "values") if is_vector else column
-    _refuse_any(_numpy(lists.is_null()), ids, "has no features (null)")
-
-    counts = _lengths(lists)
-    widths, is_sparse = counts, np.zeros(len(column), bool)
-    if is_vector:
-        is_sparse = _numpy(pc.struct_field(column, "type")) == SPARSE
-        widths = np.where(is_sparse, _numpy(pc.struct_field(column, "size").fill_null(0)), counts)
-    width = _common_width(widths, width, ids)
-
+    width = _common_width(row_widths(column, ids), width, ids)
+    lists, is_sparse = _stored(column)
     values = _numpy(pc.list_flatten(lists).cast(pa.float32(), safe=False))  # A null becomes NaN.
     if is_sparse.any():
-        matrix = _to_csr(values, counts, pc.struct_field(column, "indices"), is_sparse, width, ids)
+        indices = pc.struct_field(column, "indices")
+        matrix = _to_csr(values, _lengths(lists), indices, is_sparse, width, ids)
     else:
         matrix = values.reshape(len(column), width)
     check_values(matrix, ids, non_negative=non_negative)
     return matrix
+
+
+def row_widths(column: Column, ids: Column) -> NDArray[np.int64]:
+    """Each row's number of features."""
+    check_feature_type(column.type)
+    lists, is_sparse = _stored(column)
+    _refuse_any(_numpy(lists.is_null()), ids, "has no features (null)")
+    if not is_sparse.any():
+        return _lengths(lists)
+    sizes = _numpy(pc.struct_field(column, "size").fill_null(0))
+    return np.where(is_sparse, sizes, _lengths(lists))
 
 
 def to_vectors(matrix: NDArray[Any] | sparse.sparray | sparse.spmatrix) -> pa.StructArray:
@@ -86,7 +89,7 @@ def check_feature_type(kind: pa.DataType) -> None:
         numeric = (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal)
         if any(test(kind.value_type) for test in numeric):
             return
-    raise InputError(f"Features must be Spark ML vectors or lists of numbers, not {kind}.")
+    raise InputError(f"features must be Spark ML vectors or lists of numbers, not {kind}")
 
 
 def check_values(matrix: Matrix, ids: Column, *, non_negative: bool = False) -> None:
@@ -106,7 +109,14 @@ def check_values(matrix: Matrix, ids: Column, *, non_negative: bool = False) -> 
     if np.isinf(value):
         _refuse(ids, row, f"has an infinite value (or one beyond float32) at feature {feature}")
     cause = f"has the negative value {value:g} at feature {feature}"
-    _refuse(ids, row, cause, "This method needs values of 0 or more: shift or clip them")
+    _refuse(ids, row, cause, "shift or clip the values to 0 or more")
+
+
+def _stored(column: Column) -> tuple[Column, NDArray[np.bool_]]:
+    """Each row's list of stored values, and whether it is a sparse vector's."""
+    if not pa.types.is_struct(column.type):
+        return column, np.zeros(len(column), bool)
+    return pc.struct_field(column, "values"), _numpy(pc.struct_field(column, "type")) == SPARSE
 
 
 def _to_csr(
@@ -141,11 +151,11 @@ def _common_width(widths: NDArray[np.int64], expected: int | None, ids: Column) 
     width = int(widths[0]) if expected is None else expected
     wrong = np.flatnonzero(widths != width)
     if len(wrong):
-        source = f"row {ids[0].as_py()!r} has {width}"
+        source = f"row {_name(ids, 0)} has {width}"
         if expected is not None:
             source = f"{width} are expected"
         cause = f"has {widths[wrong[0]]} features, but {source}"
-        _refuse(ids, wrong[0], cause, "Give every row the same features")
+        _refuse(ids, wrong[0], cause, "give every row the same features")
     return width
 
 
@@ -161,10 +171,14 @@ def _row_of(position: int, indptr: NDArray[Any]) -> int:
     return int(np.searchsorted(indptr, position, side="right")) - 1
 
 
+def _name(ids: Column, row: int) -> str:
+    return repr(plain(ids.slice(int(row), 1))[0])
+
+
 def _refuse_any(is_bad: NDArray[np.bool_], ids: Column, cause: str) -> None:
     if is_bad.any():
         _refuse(ids, int(is_bad.argmax()), cause)
 
 
-def _refuse(ids: Column, row: int, cause: str, fix: str = "Repair or drop that row") -> NoReturn:
-    raise InputError(f"Row {ids[int(row)].as_py()!r} {cause}. {fix}.")
+def _refuse(ids: Column, row: int, cause: str, fix: str = "repair or drop that row") -> NoReturn:
+    raise InputError(f"row {_name(ids, row)} {cause}: {fix}")

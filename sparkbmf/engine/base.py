@@ -13,7 +13,7 @@ from typing import Any, Generic, Self, TypeVar
 import pyarrow as pa
 
 from sparkbmf.engine.files import Files
-from sparkbmf.errors import InputError
+from sparkbmf.errors import InputError, JobError
 
 B = TypeVar("B")
 C = TypeVar("C")
@@ -23,6 +23,10 @@ T = TypeVar("T")
 CHUNK_BYTES = 32 << 20  # of a table, in memory at once per core
 _MOST_VALUES_PER_BLOCK = 8_000_000
 _FEWEST_VALUES_PER_BLOCK = 100_000  # below this, another block costs more than it saves
+
+
+class LostState(JobError):
+    """Pinned blocks are gone with their executor."""
 
 
 def add(left: Any, right: Any) -> Any:
@@ -64,6 +68,20 @@ class Blocks(ABC, Generic[B]):
         """Shuffle: `split` yields (key, part) with keys below `n_blocks`; each key's parts merge.
 
         A key that gets no part gives no block.
+        """
+
+    @abstractmethod
+    def zip(self, other: "Blocks[C]") -> "Blocks[tuple[B, C | None]]":
+        """A view of each block beside the one of `other` with the same key, if there is one.
+
+        These blocks stay put and `other` moves: it is the smaller, or the state of a pass.
+        """
+
+    @abstractmethod
+    def pin(self) -> Self:
+        """Compute regrouped blocks now and forget how, so that a chain of passes does not grow.
+
+        If an executor that holds them dies, using them raises `LostState`.
         """
 
     @abstractmethod

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -76,15 +76,17 @@ class LocalEngine(Engine):
         for parts in splits:
             for key, part in parts:
                 groups[key].append(part)
-        merged = self.each(lambda key: merge(groups.pop(key), shared), sorted(groups))
-        return LocalBlocks(self, list(merged))
+        keys = sorted(groups)
+        merged = self.each(lambda key: merge(groups.pop(key), shared), keys)
+        return LocalBlocks(self, list(merged), keys)
 
 
 class LocalBlocks(Blocks[B]):
     engine: LocalEngine
 
-    def __init__(self, engine: LocalEngine, blocks: list[B]) -> None:
+    def __init__(self, engine: LocalEngine, blocks: list[B], keys: Sequence[int] = ()) -> None:
         self.engine, self._blocks, self.n_blocks = engine, blocks, len(blocks)
+        self._keys = keys or range(len(blocks))
 
     def _answers(self, fn: Callable[[B, S], T], shared: S) -> Iterator[T]:
         return self.engine.each(lambda block: fn(block, shared), self._blocks)
@@ -96,7 +98,7 @@ class LocalBlocks(Blocks[B]):
         return list(self._answers(fn, shared))
 
     def map(self, fn: Callable[[B, S], C], shared: S) -> "LocalBlocks[C]":
-        return LocalBlocks(self.engine, self.collect(fn, shared))
+        return LocalBlocks(self.engine, self.collect(fn, shared), self._keys)
 
     def regroup(
         self,
@@ -107,6 +109,15 @@ class LocalBlocks(Blocks[B]):
     ) -> "LocalBlocks[C]":
         splits = self.engine.each(lambda block: list(split(block, shared)), self._blocks)
         return self.engine._merge(splits, merge, shared)
+
+    def zip(self, other: Blocks[C]) -> "LocalBlocks[tuple[B, C | None]]":
+        assert isinstance(other, LocalBlocks)
+        others = dict(zip(other._keys, other._blocks, strict=True))
+        pairs = zip(self._blocks, map(others.get, self._keys), strict=True)
+        return LocalBlocks(self.engine, list(pairs), self._keys)
+
+    def pin(self) -> Self:
+        return self
 
     def table(self, fn: Callable[[B, S], pa.Table], shared: S, schema: pa.Schema) -> "LocalTable":
         def part(block: B) -> Part:

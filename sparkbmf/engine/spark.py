@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 from pyspark import StorageLevel, TaskContext
@@ -18,7 +18,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from sparkbmf.engine import spark_frames, wire
+from sparkbmf.engine import spark_frames, spark_state, wire
 from sparkbmf.engine.base import B, Blocks, C, Engine, S, T, Table, add, chunks
 from sparkbmf.engine.files import Files, LocalFiles, is_remote
 from sparkbmf.engine.spark_errors import explained
@@ -197,6 +197,23 @@ class SparkBlocks(Blocks[B]):
     ) -> "SparkBlocks[C]":
         return self.engine._regroup(self.lines, self._blocks(), split, merge, shared, n_blocks)
 
+    def zip(self, other: Blocks[C]) -> "SparkBlocks[tuple[B, C | None]]":
+        assert isinstance(other, SparkBlocks)
+        lines = spark_state.beside(self._aligned, other.lines, self.n_blocks)
+        read = spark_state.read_pairs(self._reader(), other._reader(), lines.columns[-1])
+        return _Pairs(self.engine, lines, self.n_blocks, read=read)
+
+    @functools.cached_property
+    def _aligned(self) -> DataFrame:
+        lines = spark_state.aligned(self.lines, self.n_blocks)
+        return self.engine._persist(lines, self.n_blocks).lines
+
+    def pin(self) -> Self:
+        with explained():
+            self.owned[0] = spark_state.Pinned(self.lines.unpersist(), self.engine.context is None)
+        self.lines = self.owned[0].lines
+        return self
+
     def table(self, fn: Callable[[B, S], pa.Table], shared: S, schema: pa.Schema) -> "SparkTable":
         held = self.engine._hold(Shared(self.engine, shared))
         return SparkTable(self.engine, _tabulate(self.lines, self._blocks(), fn, held.get, schema))
@@ -212,6 +229,22 @@ class SparkBlocks(Blocks[B]):
                 resource.release()
             else:
                 resource.unpersist(blocking=True)
+
+
+@dataclass(eq=False)
+class _Pairs(SparkBlocks[B]):
+    read: spark_state.Reader = field(kw_only=True)
+
+    def _reader(self) -> spark_state.Reader:
+        return self.read
+
+    def map(self, fn: Callable[[B, S], C], shared: S) -> "SparkBlocks[C]":
+        read, held = self.read, self.engine._hold(Shared(self.engine, shared))
+
+        def mapped(batches: Batches) -> Iterator[tuple[int, C]]:
+            return ((key, fn(pair, held.get())) for key, pair in read(batches))
+
+        return _Pairs(self.engine, self.lines, self.n_blocks, read=mapped)
 
 
 @dataclass(eq=False)

@@ -1,0 +1,93 @@
+"""From rows to a model: connect them, choose a start, solve, and order the factors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sparkbmf.engine.base import Blocks, Table
+from sparkbmf.engine.checkpoint import NO_CHECKPOINT, Checkpoint
+from sparkbmf.engine.saved import SavedModel
+from sparkbmf.nmf.codes import State
+from sparkbmf.nmf.graphs import Graph, connect
+from sparkbmf.nmf.metrics import hoyer_sparsity
+from sparkbmf.nmf.model import NmfModel, code_lines, codes_schema
+from sparkbmf.nmf.placement import Block
+from sparkbmf.nmf.pyramid import shrunk_size
+from sparkbmf.nmf.rows import Dataset, unit_rows
+from sparkbmf.nmf.solver import Solution, solve
+from sparkbmf.nmf.start import starting_basis
+from sparkbmf.nmf.threads import one_thread
+from sparkbmf.progress import log
+
+
+@dataclass(eq=False)
+class Fit:
+    """A model, and the codes of the rows that it was fitted to. They last as long as the engine."""
+
+    model: NmfModel
+    data: Dataset
+    graph: Graph
+    solution: Solution
+    factors: np.ndarray  # the solver's numbers of the model's factors
+
+    def pairs(self) -> Blocks[tuple[Block, State | None]]:
+        return self.graph.blocks.zip(self.solution.states)
+
+    def codes_table(self) -> Table:
+        return self.pairs().table(_code_lines, self.factors, codes_schema(self.data.id_type))
+
+    def to_saved(self) -> SavedModel:
+        course, options = self.solution.course, self.model.options
+        usage, sparsity = course.usage[self.factors], hoyer_sparsity(self.model.basis)
+        size = options.image_size()
+        metrics: dict[str, Any] = {
+            "rows": self.data.n_rows,
+            "features": self.data.n_features,
+            "rank": len(self.factors),
+            "passes": course.n_passes,
+            "converged": course.has_converged(options.tolerance),
+            "relative_error": course.relative_error,
+            "sparsity": float(sparsity.mean()) if len(sparsity) else 0.0,
+            "neighbour_recall": self.graph.recall,
+            "image_shape": size and shrunk_size(size, options.pyramid),
+            "factor_share": (usage / usage.sum()).tolist(),
+            "factor_sparsity": sparsity.tolist(),
+            "objective": course.objectives,
+        }
+        return self.model.to_saved(metrics)
+
+
+@one_thread()
+def fit(data: Dataset, edges: Table | None = None, checkpoint: Checkpoint = NO_CHECKPOINT) -> Fit:
+    if edges is not None and data.preparation.options.graphs is None:
+        data = data.with_graphs("edges")
+    options, sample = data.preparation.options, data.sample()
+    graph = connect(data, sample, edges)
+    start = starting_basis(sample.values, options.rank, options.seed)
+    if options.solver == "multiplicative":  # which never leaves a zero
+        start = unit_rows(start + np.float32(0.1 / np.sqrt(data.n_features)))
+    solution = solve(graph, start, options, checkpoint)
+
+    course = solution.course
+    if options.tolerance and not course.has_converged(options.tolerance):
+        log.warning(f"Still improving after {course.n_passes} passes: max_passes stopped the fit")
+    factors = np.argsort(-course.usage, kind="stable")[: np.count_nonzero(course.usage)]
+    if len(factors) < options.rank:
+        log.info(f"Rank {len(factors)}: no row uses the other factors")
+    return Fit(NmfModel(data.preparation, course.basis[factors]), data, graph, solution, factors)
+
+
+@one_thread()
+def smooth(model: NmfModel, data: Dataset, edges: Table | None = None) -> Fit:
+    """Codes under the whole objective: the basis is fixed, and the graphs are among these rows."""
+    graph = connect(data, data.sample(), edges)
+    solution = solve(graph, model.basis, model.options, learn_basis=False)
+    return Fit(model, data, graph, solution, np.arange(len(model.basis)))
+
+
+def _code_lines(pair: tuple[Block, State | None], factors: np.ndarray) -> pa.Table:
+    block, state = pair
+    assert state is not None
+    return code_lines(state.codes[:, factors], block.rows)
