@@ -23,7 +23,7 @@ def kernel(function: Any = None, /, **flags: Any) -> Any:
     """
     if function is None:
         return partial(kernel, **flags)
-    compiled = numba.njit(nogil=True, error_model="numpy", **flags)(function)
+    compiled = _compile(function, nogil=True, **flags)
     # From a zip, or with no writable folder, numba cannot cache and compiles on every start.
     if os.path.isfile(function.__code__.co_filename):
         with suppress(RuntimeError):
@@ -37,3 +37,18 @@ def lean_kernel(function: F) -> F:
     Counting costs an atomic operation for every slice, which is more than a small kernel's work.
     """
     return kernel(_nrt=False)(function)
+
+
+def inner_kernel(function: F) -> F:
+    """A lean kernel that only kernels may call. With no way in from Python it compiles sooner."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+
+
+def _compile(function: Any, **flags: Any) -> Any:
+    compiled = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **flags)(function)
+    # Left alone, numba compiles a callee again for each constant that a caller passes to it.
+    for_types = compiled.get_call_template
+    compiled.get_call_template = lambda args, named: for_types(
+        tuple(map(numba.types.unliteral, args)), named
+    )
+    return compiled

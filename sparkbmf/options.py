@@ -1,4 +1,4 @@
-"""Options, declared once: flags, config keys, estimator parameters and Params all come from these."""
+"""Options, declared once: flags, config keys, estimator parameters and Params come from these."""
 
 import math
 import numbers

@@ -88,10 +88,15 @@ class Csr(NamedTuple):
         kept_before = np.concatenate([[0], np.cumsum(wanted)])
         return Csr.of(kept_before[self.indptr], self.indices[wanted])
 
-    def renumbered(self, new_numbers: np.ndarray) -> "Csr":
+    def renumbered(self, new_numbers: np.ndarray, sort: bool = True) -> "Csr":
         """Each position `p` as `new_numbers[p]`, and left out where that is negative."""
         moved = Csr.of(self.indptr, new_numbers.take(self.indices))
-        return moved.keep(moved.indices >= 0) if (new_numbers < 0).any() else moved
+        kept = new_numbers[new_numbers >= 0]
+        if len(kept) < len(new_numbers):
+            moved = moved.keep(moved.indices >= 0)
+        if sort and (kept[1:] < kept[:-1]).any():
+            moved = moved.transposed(int(kept.max()) + 1).transposed(self.n_sets)
+        return moved
 
     def transposed(self, width: int) -> "Csr":
         flipped = Csr(np.zeros(width + 1, np.int64), np.empty(len(self.indices), np.int32))

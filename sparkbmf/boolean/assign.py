@@ -9,7 +9,8 @@ from sparkbmf.blocks.rows import Csr, RowBlock
 from sparkbmf.boolean.bits import pack, unpack, words_for
 from sparkbmf.boolean.line_solver import Line, solve
 from sparkbmf.boolean.options import Weights
-from sparkbmf.jit import kernel, lean_kernel
+from sparkbmf.boolean.references import by_address
+from sparkbmf.jit import inner_kernel, lean_kernel
 
 # Branch and bound may visit so many nodes in all, within these limits for one row.
 _NODES, _FEWEST_NODES, _MOST_NODES = 1 << 27, 64, 1 << 14
@@ -52,7 +53,7 @@ def _assign(block: RowBlock, patterns: Csr, weights: Weights, budget: int) -> Cs
     columns = patterns.indices[np.sort(np.unique(patterns.indices, return_index=True)[1])]
     slots = np.full(block.n_cols, -1, np.int32)
     slots[columns] = np.arange(len(columns))
-    masks = pack(patterns.renumbered(slots), len(columns)).T.copy()
+    masks = pack(patterns.renumbered(slots, sort=False), len(columns)).T.copy()
     words = Csr.from_lengths((masks != 0).sum(axis=1), masks.nonzero()[1])
     own_sizes = patterns.keep(holders.lengths[patterns.indices] == 1).lengths
     index = _Patterns(holders, slots, masks, words, patterns.lengths, own_sizes)
@@ -60,23 +61,24 @@ def _assign(block: RowBlock, patterns: Csr, weights: Weights, budget: int) -> Cs
     members = np.zeros((rank, words_for(block.n_rows)), np.int64)
     line = Line.with_room(rank, masks.shape[1])
     line.word_weights[:] = 1
-    _assign_rows(block.ones, block.unknown, index, weights, budget, line, members)
+    scratch = np.zeros((4, max(rank + 1, masks.shape[1])), np.int64)
+    _assign_rows(block.ones, block.unknown, index, weights, budget, line, scratch, members)
     return unpack(members)
 
 
-@kernel
+@lean_kernel
 def _assign_rows(
     ones: Csr,
     unknown: Csr,
-    patterns: _Patterns,
+    index: _Patterns,
     weights: Weights,
     budget: int,
-    line: Line,
+    room: Line,
+    scratch: np.ndarray,
     members: np.ndarray,
 ) -> None:
-    rank, n_words = patterns.masks.shape
-    worth, factors = np.zeros(rank, np.int64), np.zeros(rank + 1, np.int64)
-    places, words = np.zeros(n_words, np.int64), np.zeros(n_words, np.int64)
+    patterns, line = by_address(index), by_address(room)
+    worth, factors, places, words = scratch[0], scratch[1], scratch[2], scratch[3]
     for row in range(len(ones.indptr) - 1):
         own_ones = ones.indices[ones.indptr[row] : ones.indptr[row + 1]]
         own_unknown = unknown.indices[unknown.indptr[row] : unknown.indptr[row + 1]]
@@ -106,7 +108,7 @@ def _assign_rows(
             members[factors[at], row >> 6] |= line.chosen[at] << (row & 63)
 
 
-@lean_kernel
+@inner_kernel
 def _meet(
     columns: np.ndarray, holders: Csr, value: int, worth: np.ndarray, met: np.ndarray, n_met: int
 ) -> int:
@@ -120,7 +122,7 @@ def _meet(
     return n_met
 
 
-@lean_kernel
+@inner_kernel
 def _pose(
     line: Line,
     patterns: _Patterns,

@@ -20,7 +20,7 @@ from sparkbmf.boolean.bits import add_overlaps, pack, popcount, words_for
 from sparkbmf.boolean.cover import Cover, CoverArrays, close_row, is_closed
 from sparkbmf.boolean.options import Weights
 from sparkbmf.boolean.weighted import WeightedRows
-from sparkbmf.jit import kernel, lean_kernel
+from sparkbmf.jit import inner_kernel, kernel
 
 _HEAD_SIZES = (0, 16, 64, 256, 1024, 4096)
 _WORDS_PER_STEP = 8  # vectorised word operations in the time of one step of the walk
@@ -56,7 +56,7 @@ def index_candidates(candidates: Csr, column_ones: np.ndarray) -> CandidateIndex
     slots = np.full(n_cols, -1, np.int32)
     slots[head] = np.arange(len(head))
     holders = candidates.keep(slots[candidates.indices] < 0).transposed(n_cols)
-    heads, sizes = candidates.take(first).renumbered(slots), candidates.lengths[first]
+    heads, sizes = candidates.take(first).renumbered(slots, sort=False), candidates.lengths[first]
     tails = sizes - heads.lengths
     order = np.argsort(tails, kind="stable")
     shapes_below = np.concatenate([[0], np.cumsum(np.bincount(tails))])
@@ -158,7 +158,7 @@ def _add_gains(
         gains[candidate] += shape_gains[index.shape_of[candidate]]
 
 
-@lean_kernel
+@inner_kernel
 def _note(
     index: CandidateIndex,
     column: int,
@@ -179,7 +179,7 @@ def _note(
     return n_touched
 
 
-@lean_kernel
+@inner_kernel
 def _score(index: CandidateIndex, shape: int, masks: np.ndarray, weights: Weights) -> int:
     score = -weights.zero * index.sizes[shape]
     for word in range(masks.shape[1]):

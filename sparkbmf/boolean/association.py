@@ -50,7 +50,7 @@ def associations(
 
 
 def _smallest_passing(column_ones: np.ndarray, tau: float) -> np.ndarray:
-    """The definition divides, and a product rounds differently, so the division has the last word."""
+    """A product rounds differently from the division that defines ASSO, which settles it."""
     totals = np.maximum(column_ones, 1)
     counts = np.floor(tau * totals).astype(np.int64) - 1
     for _ in range(3):

@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from sparkbmf.blocks.rows import Csr
-from sparkbmf.jit import kernel, lean_kernel
+from sparkbmf.jit import inner_kernel, kernel
 
 
 @intrinsic
@@ -33,7 +33,7 @@ def words_for(n_bits: int) -> int:
     return (n_bits + 63) // 64
 
 
-@lean_kernel
+@inner_kernel
 def add_overlaps(sums: np.ndarray, words: np.ndarray, mask: int, scale: int) -> None:
     """Add `scale` to each line's sum for every bit that its word shares with `mask`."""
     if mask:
@@ -84,7 +84,7 @@ class Spread(NamedTuple):
 
     @classmethod
     def of(cls, weights: np.ndarray) -> "Spread":
-        """An item gets a bit per binary digit of its weight; digits above a top one are repeated."""
+        """A bit per binary digit of a weight, and several for what is above the top digit."""
         levels = range(int(weights.max(initial=1)).bit_length())
         digits = [int(((weights >> level) & 1).sum()) for level in levels]
         words = [

@@ -14,7 +14,7 @@ _MOST_IDS_LISTED = 100
 def keep_numbers(patterns: Csr, before: Csr, n_cols: int, most: int) -> Csr:
     """`patterns`, each at the number of the earlier pattern that it is most like.
 
-    Where a pattern is gone and none takes its number, an empty one keeps the later numbers in place.
+    Where a pattern is gone and none takes its number, an empty one holds its place.
     """
     from scipy.optimize import linear_sum_assignment
 

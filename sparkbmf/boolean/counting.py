@@ -5,7 +5,7 @@ from scipy import sparse
 
 from sparkbmf.blocks.rows import Csr
 from sparkbmf.boolean.bits import Spread, add_overlaps, pack
-from sparkbmf.jit import kernel, lean_kernel
+from sparkbmf.jit import inner_kernel, kernel, lean_kernel
 
 _WORDS_PER_STEP = 3  # word operations, vectorised, in the time of one scattered addition
 
@@ -89,7 +89,7 @@ def _count_packed(
         _flush(group, columns, sums, limits, found, counts)
 
 
-@lean_kernel
+@inner_kernel
 def _flush(
     group: int, columns: np.ndarray, sums: np.ndarray, limits: tuple, found: Csr, counts: np.ndarray
 ) -> None:

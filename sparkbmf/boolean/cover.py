@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparkbmf.blocks.rows import Csr
-from sparkbmf.boolean.bits import lowest_bit, unpack
-from sparkbmf.jit import lean_kernel
+from sparkbmf.blocks.rows import Csr, RowBlock
+from sparkbmf.boolean.bits import lowest_bit, pack, unpack
+from sparkbmf.jit import inner_kernel
 
 
 class CoverArrays(NamedTuple):
@@ -21,13 +21,23 @@ class CoverArrays(NamedTuple):
     tick: np.ndarray
 
 
+def _arrays(used: np.ndarray, patterns: Csr, unknown: Csr, n_cols: int) -> CoverArrays:
+    scratch = np.zeros(n_cols, np.int64), np.zeros(n_cols, np.int32), np.zeros(1, np.int64)
+    return CoverArrays(used, patterns, unknown, *scratch)
+
+
+def cover_of(block: RowBlock, row_factors: Csr, patterns: Csr) -> CoverArrays:
+    used = np.ascontiguousarray(pack(row_factors, patterns.n_sets).T)
+    return _arrays(used, patterns, block.unknown, block.n_cols)
+
+
 class Cover:
     """Grows by one factor at a time, as the greedy methods pick them."""
 
     def __init__(self, unknown: Csr, n_cols: int) -> None:
-        used = np.zeros((unknown.n_sets, 1), np.int64)
-        scratch = np.zeros(n_cols, np.int64), np.zeros(n_cols, np.int32), np.zeros(1, np.int64)
-        self.arrays = CoverArrays(used, Csr.empty(0), unknown, *scratch)
+        self.arrays = _arrays(
+            np.zeros((unknown.n_sets, 1), np.int64), Csr.empty(0), unknown, n_cols
+        )
         self.rank = 0
 
     def add(self, rows: np.ndarray, pattern: np.ndarray) -> None:
@@ -44,7 +54,7 @@ class Cover:
         return unpack(self.arrays.used)
 
 
-@lean_kernel
+@inner_kernel
 def close_row(cover: CoverArrays, row: int) -> int:
     """List the row's closed columns and return their number. `is_closed` holds until the next."""
     cover.tick[0] += 1
@@ -57,7 +67,7 @@ def close_row(cover: CoverArrays, row: int) -> int:
     return n_closed
 
 
-@lean_kernel
+@inner_kernel
 def _close(cover: CoverArrays, sets: Csr, index: int, n_closed: int) -> int:
     tick = cover.tick[0]
     for at in range(sets.indptr[index], sets.indptr[index + 1]):
@@ -69,6 +79,6 @@ def _close(cover: CoverArrays, sets: Csr, index: int, n_closed: int) -> int:
     return n_closed
 
 
-@lean_kernel
+@inner_kernel
 def is_closed(cover: CoverArrays, column: int) -> bool:
     return cover.marks[column] == cover.tick[0]

@@ -10,6 +10,7 @@ from sparkbmf.boolean.assign import BestRule
 from sparkbmf.boolean.description import TRIAL_RANKS, description_bits, is_clear_of
 from sparkbmf.boolean.goal import Goal
 from sparkbmf.boolean.options import BooleanOptions
+from sparkbmf.boolean.search.method import search
 from sparkbmf.boolean.tally import Rule, Tally, tally
 from sparkbmf.boolean.weighted import merge_rows
 from sparkbmf.engine.checkpoint import NO_CHECKPOINT, Checkpoint
@@ -57,6 +58,10 @@ def factorize(
     rule: Rule
     if matrix.n_ones == 0:
         rule = BestRule(Csr.empty(0), options.weights, matrix.n_rows)
+    elif options.method == "search":
+        found = search(matrix, options, checkpoint, start)
+        rule = BestRule(found.patterns, options.weights, matrix.n_rows)
+        return Factorization(matrix, options, rule, found)
     elif options.rank == "auto":
         rule = _shortest_greedy(matrix, options)
     else:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparkbmf.boolean.bits import popcount
 from sparkbmf.boolean.options import Weights
-from sparkbmf.jit import lean_kernel
+from sparkbmf.jit import inner_kernel
 
 
 class Line(NamedTuple):
@@ -50,7 +50,7 @@ class Line(NamedTuple):
         return cls(*(np.zeros(shape, np.int64) for shape in shapes))
 
 
-@lean_kernel
+@inner_kernel
 def solve(line: Line, n_factors: int, n_words: int, weights: Weights, budget: int) -> int:
     """Improve `line.chosen`, and return the work that it took."""
     n_open = _decide_plain_factors(line, n_factors, n_words, weights)
@@ -62,7 +62,7 @@ def solve(line: Line, n_factors: int, n_words: int, weights: Weights, budget: in
     return (3 * n_factors + 2 * n_open * n_open + 2 * nodes) * (n_words + 8)
 
 
-@lean_kernel
+@inner_kernel
 def _decide_plain_factors(line: Line, n_factors: int, n_words: int, weights: Weights) -> int:
     """Leaves the others in `undecided`, and the cover of those that are in as `covers[0]`."""
     cover, n_open = line.covers[0], n_factors
@@ -103,7 +103,7 @@ def _decide_plain_factors(line: Line, n_factors: int, n_words: int, weights: Wei
     return n_open
 
 
-@lean_kernel
+@inner_kernel
 def _overlay(line: Line, factors: np.ndarray, n_words: int) -> None:
     """Find the bits that `factors` cover at least once, and at least twice."""
     for word in range(n_words):
@@ -114,7 +114,7 @@ def _overlay(line: Line, factors: np.ndarray, n_words: int) -> None:
             line.once[word] |= line.masks[factor, word]
 
 
-@lean_kernel
+@inner_kernel
 def _gain(
     line: Line, factor: int, covered: np.ndarray, base: np.ndarray, n_words: int, weights: Weights
 ) -> int:
@@ -126,7 +126,7 @@ def _gain(
     return gain
 
 
-@lean_kernel
+@inner_kernel
 def _cost(
     line: Line, covered: np.ndarray, hoped: np.ndarray, n_words: int, weights: Weights
 ) -> int:
@@ -139,7 +139,7 @@ def _cost(
     return cost
 
 
-@lean_kernel
+@inner_kernel
 def _descend(line: Line, n_open: int, n_words: int, weights: Weights) -> int:
     """Make the best single change to the undecided factors while one helps. Returns the cost."""
     base = line.covers[0]
@@ -164,7 +164,7 @@ def _descend(line: Line, n_open: int, n_words: int, weights: Weights) -> int:
         line.chosen[best] ^= 1
 
 
-@lean_kernel
+@inner_kernel
 def _branch(line: Line, n_open: int, n_words: int, weights: Weights, best: int, budget: int) -> int:
     """Depth first, leaving each factor out before taking it. Returns the nodes visited."""
     for word in range(n_words):
@@ -201,7 +201,7 @@ def _branch(line: Line, n_open: int, n_words: int, weights: Weights, best: int, 
     return nodes
 
 
-@lean_kernel
+@inner_kernel
 def _drop_idle_factors(line: Line, n_factors: int, n_words: int, weights: Weights) -> None:
     """A line keeps no factor that it does as well without."""
     n_chosen = 0

@@ -12,7 +12,7 @@ from sparkbmf.boolean.bits import add_overlaps, pack, unpack
 from sparkbmf.boolean.counting import count_columns
 from sparkbmf.boolean.cover import Cover, CoverArrays, close_row
 from sparkbmf.boolean.options import Weights
-from sparkbmf.jit import kernel, lean_kernel
+from sparkbmf.jit import inner_kernel, kernel
 
 
 class Rectangle(NamedTuple):
@@ -208,7 +208,7 @@ def _gains(
     return totals
 
 
-@lean_kernel
+@inner_kernel
 def _mark(columns: np.ndarray, slots: np.ndarray, mask: np.ndarray) -> bool:
     marked = False
     for column in columns:
@@ -219,7 +219,7 @@ def _mark(columns: np.ndarray, slots: np.ndarray, mask: np.ndarray) -> bool:
     return marked
 
 
-@lean_kernel
+@inner_kernel
 def _add_marked(scores: np.ndarray, table: np.ndarray, mask: np.ndarray, scale: int) -> None:
     for word in range(len(mask)):
         add_overlaps(scores, table[word], mask[word], scale)

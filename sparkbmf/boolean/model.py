@@ -13,6 +13,7 @@ from sparkbmf.boolean.factorization import Factorization
 from sparkbmf.boolean.goal import Goal
 from sparkbmf.boolean.mebf import MebfRule
 from sparkbmf.boolean.options import BooleanOptions
+from sparkbmf.boolean.overview import overview
 from sparkbmf.boolean.tally import Rule
 from sparkbmf.engine.base import Table
 from sparkbmf.engine.saved import SavedModel
@@ -83,7 +84,7 @@ def to_saved(result: Factorization) -> SavedModel:
         manifest["tau"] = result.rule.tau
     columns = pa.table({"col": matrix.columns, "ones": matrix.column_ones})
     patterns = patterns_table(result.patterns, matrix.columns)
-    return SavedModel(manifest, {"patterns": patterns, "columns": columns})
+    return SavedModel(manifest, {"patterns": patterns, "columns": columns, **overview(result)})
 
 
 def describe(result: Factorization) -> dict[str, Any]:

@@ -13,7 +13,7 @@ _FINEST_RATIO = 1_000
 
 
 class Weights(NamedTuple):
-    """What a newly covered one earns and a newly covered zero costs. Integers, so sums are exact."""
+    """What covering a one earns and covering a zero costs. Integers, so that sums are exact."""
 
     one: int
     zero: int

@@ -65,6 +65,13 @@ class Tally:
         np.add.at(sums, self.patterns.indices, self.added)
         return sums
 
+    def reordered(self, order: np.ndarray) -> "Tally | None":
+        """The tally of these factors in this order, where no cell is shared between factors."""
+        if not np.array_equal(self.inside, self.alone):
+            return None
+        entries = Csr.of(self.patterns.indptr, np.arange(len(self.counts))).take(order).indices
+        return Tally(self.patterns.take(order), self.rows[order], self.counts[entries])
+
     def gains(self, weights: Weights) -> np.ndarray:
         """What each factor gains over those before it."""
         return self.per_factor(gain_of(self.added, weights))
@@ -75,7 +82,10 @@ def gain_of(counts: np.ndarray, weights: Weights) -> np.ndarray:
 
 
 def tally(block: RowBlock, rule: Rule) -> Tally:
-    row_factors, patterns = rule.row_factors(block), rule.patterns
+    return tally_factors(block, rule.row_factors(block), rule.patterns)
+
+
+def tally_factors(block: RowBlock, row_factors: Csr, patterns: Csr) -> Tally:
     counts = np.zeros((len(patterns.indices), 3, 3), np.int64)
     _count(block.ones, block.unknown, row_factors, patterns, block.n_cols, counts)
     rows = np.bincount(row_factors.indices, minlength=patterns.n_sets)

@@ -40,10 +40,10 @@ class WeightedRows:
         weights = self.weights[rows] if weights is None else weights
         return WeightedRows(self.ones.take(rows), self.unknown.take(rows), weights, self.n_cols)
 
-    def merged(self) -> tuple["WeightedRows", np.ndarray]:
-        """The distinct rows, in an order that their content decides, and where each row went."""
+    def merged(self) -> "WeightedRows":
+        """The distinct rows, in an order that their content decides."""
         first, places = distinct(self.n_cols, self.ones, self.unknown)
-        return self.take(first, np.bincount(places, self.weights).astype(np.int64)), places
+        return self.take(first, np.bincount(places, self.weights).astype(np.int64))
 
 
 def merge_rows(block: RowBlock, _: None) -> WeightedRows:

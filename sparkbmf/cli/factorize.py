@@ -65,7 +65,8 @@ def _check_quality(manifest: Manifest, limit: float | None) -> None:
 def headline(manifest: Manifest) -> str:
     metrics = manifest["metrics"]
     return (
-        f"Error {manifest['error']:,} on {manifest['ones']:,} ones ({metrics['relative_error']:.1%}), "
+        f"Error {manifest['error']:,} on {manifest['ones']:,} ones "
+        f"({metrics['relative_error']:.1%}), "
         f"precision {metrics['precision']:.3f}, recall {metrics['recall']:.3f}"
     )
 
@@ -75,7 +76,7 @@ def _summary(saved: SavedModel) -> str:
     lines = [
         f"Rank {manifest['rank']}: {manifest['stopped']}",
         headline(manifest),
-        f"Keeping the most frequent columns instead: error {manifest['metrics']['top_columns_error']:,}",
+        f"The most frequent columns alone: error {manifest['metrics']['top_columns_error']:,}",
     ]
     if found := manifest.get("changes"):
         moved = {**found, "changed": [entry["factor"] for entry in found["changed"]]}

@@ -88,6 +88,7 @@ class Job:
         self._timings["total"] = time.perf_counter() - self._started
         run = {
             "command": self.call.command,
+            "source": self.call.paths.get("input"),
             "identity": self._identity,
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "engine": self.engine.name,

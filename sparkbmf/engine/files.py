@@ -46,6 +46,9 @@ class Files(ABC):
     def copy(self, source: str, target: str) -> None: ...
 
     @abstractmethod
+    def download(self, path: str, local_path: str) -> None: ...
+
+    @abstractmethod
     def delete(self, path: str) -> None:
         """Remove a file or folder, if it is there."""
 
@@ -83,6 +86,9 @@ class LocalFiles(Files):
     def copy(self, source: str, target: str) -> None:
         os.makedirs(os.path.dirname(target), exist_ok=True)
         (shutil.copytree if os.path.isdir(source) else shutil.copyfile)(source, target)
+
+    def download(self, path: str, local_path: str) -> None:
+        self.copy(path, local_path)
 
     def delete(self, path: str) -> None:
         if os.path.isdir(path) and not os.path.islink(path):

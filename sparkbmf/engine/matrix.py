@@ -27,7 +27,7 @@ class Matrix:
     def from_rows(
         cls, engine: Engine, ones: Csr, unknown: Csr, n_cols: int, extra: pa.Table | None = None
     ) -> "Matrix":
-        """A matrix whose ids are positions. Its blocks are runs of rows, so they collect in order."""
+        """A matrix whose ids are positions. Its blocks are runs of rows, in order."""
         size = len(ones.indices) + ones.n_sets + (0 if extra is None else extra.nbytes // 8)
         n_blocks = max(1, min(engine.blocks_for(size), ones.n_sets))
         load = ones.indptr + np.arange(ones.n_sets + 1)

@@ -210,7 +210,7 @@ class SparkBlocks(Blocks[B]):
 
     def pin(self) -> Self:
         with explained():
-            self.owned[0] = spark_state.Pinned(self.lines.unpersist(), self.engine.context is None)
+            self.owned[0] = spark_state.Pinned(self.lines.unpersist(), self.engine.context)
         self.lines = self.owned[0].lines
         return self
 

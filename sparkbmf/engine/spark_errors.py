@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from sparkbmf.engine.base import LostState
 from sparkbmf.errors import InputError, JobError
 
 _CAUSES: list[tuple[str, type[Exception], str]] = [
@@ -14,6 +15,11 @@ _CAUSES: list[tuple[str, type[Exception], str]] = [
         JobError,
         "the executors' Python lacks the package '{0}': ship an environment with `make pex`, or "
         "set PYSPARK_PYTHON to an interpreter that has sparkbmf (see docs/clusters.md)",
+    ),
+    (
+        r"CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND|Checkpoint block \S+ not found",
+        LostState,
+        "an executor was lost with the state of the last pass",
     ),
     (r"No space left on device|(?:DS|NS)QuotaExceededException", JobError, "the disk is full"),
     (r"PATH_NOT_FOUND\] Path does not exist: (\S+?)\.?\s", InputError, "{0} does not exist"),

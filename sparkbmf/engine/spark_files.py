@@ -72,6 +72,12 @@ class HadoopFiles(Files):
             ends = self._fs, self._path(source), self._fs, self._path(target)
             self._hadoop.fs.FileUtil.copy(*ends, False, self._conf)
 
+    def download(self, path: str, local_path: str) -> None:
+        with _as_os_error(path):
+            self._fs.copyToLocalFile(
+                False, self._path(path), self._path(f"file:{local_path}"), True
+            )
+
     def delete(self, path: str) -> None:
         with _as_os_error(path):
             if self.exists(path):

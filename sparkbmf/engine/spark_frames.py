@@ -93,8 +93,13 @@ def numbered(frame: DataFrame, name: str, from_files: bool) -> DataFrame:
 
 def one_key_per_partition(lines: DataFrame, n_keys: int) -> DataFrame:
     """Hashing the keys themselves would give some partitions several and others none."""
+    return lines.repartition(n_keys, stand_in(n_keys))
+
+
+def stand_in(n_keys: int) -> Column:
+    """A value that Spark's hash sends to the partition with the number of the line's key."""
     stand_ins = F.split(F.lit(",".join(map(str, _stand_ins(n_keys)))), ",").cast("array<int>")
-    return lines.repartition(n_keys, stand_ins[F.col("key")])
+    return stand_ins[F.col("key")]
 
 
 @cache

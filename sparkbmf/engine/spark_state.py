@@ -45,10 +45,11 @@ def read_pairs(read: Reader, read_other: Reader, field: str) -> Reader:
 class Pinned:
     """Lines that are computed now, and whose plan and lineage end here."""
 
-    def __init__(self, lines: DataFrame, is_connect: bool) -> None:
+    def __init__(self, lines: DataFrame, context: Any) -> None:
         self.lines: Any = lines.localCheckpoint()
-        self._is_connect = is_connect
+        self._context = context
 
     def unpersist(self, blocking: bool) -> None:
-        if not self._is_connect:  # a Connect server frees them once the client drops the frame
-            self.lines._jdf.logicalPlan().rdd().unpersist(blocking)
+        """DataFrames offer no way. A Connect server frees them once the client drops the frame."""
+        if self._context is not None:  # by id: the RDD's own method logs a warning every time
+            self._context._jsc.sc().unpersistRDD(self.lines._jdf.logicalPlan().rdd().id(), blocking)

@@ -4,6 +4,7 @@
     lock          held by the one run that may publish
     state/        what a killed run resumes from
     new-TOKEN/    the result being written
+    scratch-TOKEN/  text input, converted
     old/          the result being replaced, while the new one moves in
     moving        says that OUTPUT is half copied, on a store without atomic renames
 """
@@ -41,6 +42,7 @@ class Staging:
         self._moving = f"{self._root}/moving"
         self._lock = Lock(files, f"{self._root}/lock", self.output)
         self.state = f"{self._root}/state"
+        self.scratch = f"{self._root}/scratch-{self._lock.token}"
         self.folder = f"{self._root}/new-{self._lock.token}"
         self.existing: Manifest | None = None
 
@@ -65,6 +67,7 @@ class Staging:
 
     def __exit__(self, *error: object) -> None:
         self.files.delete(self.folder)
+        self.files.delete(self.scratch)
         self._lock.release()
         for folder in self._created:
             if not self.files.names(folder):

@@ -1,0 +1,1 @@
+"""Our own method, and the default: local search on a bounded sample, refined on all blocks."""

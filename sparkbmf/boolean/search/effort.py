@@ -1,0 +1,35 @@
+"""How much the search does. It is counted in work, never in seconds, so all machines agree."""
+
+from typing import NamedTuple
+
+
+class Effort(NamedTuple):
+    sample_rows: int
+    board_words: int
+    taus: tuple[float, ...]  # of the ASSO start
+    rounds: int
+    idle_rounds: int  # that may find nothing better before the search ends
+    steps_per_factor: int  # that a walk goes on without finding anything better
+    work: int  # of one walk, in word operations
+    passes: int  # over all blocks
+    fresh_walks: bool = True  # whether each round also starts a walk from nothing
+
+    def for_job(self, sampled: bool, warm: bool) -> "Effort":
+        effort = self
+        if sampled:  # the last fraction of a percent on a sample is the sample's own noise
+            effort = effort._replace(
+                rounds=max(1, self.rounds // 4),
+                steps_per_factor=max(2, self.steps_per_factor // 10),
+            )
+        if warm:
+            effort = effort._replace(
+                rounds=max(1, effort.rounds // 4), work=effort.work // 2, fresh_walks=False
+            )
+        return effort
+
+
+EFFORTS = {
+    "low": Effort(1 << 13, 1 << 15, (), 2, 1, 4, 20_000_000, 3),
+    "normal": Effort(1 << 14, 1 << 17, (0.5, 0.8), 4, 2, 30, 800_000_000, 4),
+    "high": Effort(1 << 17, 1 << 19, (0.5, 0.3, 0.7, 0.9), 32, 32, 600, 2_000_000_000, 8),
+}
