@@ -62,7 +62,7 @@ class Job:
     def load(self, **how: Any) -> Matrix:
         """INPUT as a matrix; `how` goes to `load_matrix`."""
         with self.timed("load"):
-            self.source = _open_source(self.call, self.engine, how, None)
+            self.source = _open_source(self.call, self.engine, how, self.staging.scratch)
             return _load_source(self.source, how)
 
     def load_model(self, path: str | None = None) -> SavedModel:
