@@ -11,9 +11,10 @@ from sparkbmf.multilabel.examples import Draws, Examples
 from sparkbmf.multilabel.network import Targets, Weights, gradients
 from sparkbmf.multilabel.products import add_squares, add_transposed
 
-_RATE = 2e-3  # of RMSProp, for a batch of 128 rows
+_RATE = 2e-3  # of RMSProp
 _MEMORY = 0.99
-_INPUT_RATES = {True: 0.15, False: 1.5}  # of AdaGrad, for the neural and the linear learner
+_INPUT_RATE = 0.2  # of AdaGrad
+_FEATURE_DROPOUT = 0.3  # relative to that of the hidden units, where there are any
 _FEWEST_STEPS = 12  # in a round, so that small data gets on
 _MOST_ROWS = 50_000  # in a round, so that blocks do not drift apart and tuning sees enough rounds
 
@@ -60,20 +61,18 @@ def descend(block: Lessons, task: Round) -> Trainee:
     rng.shuffle(rows)
     examples = block.examples.take(rows)
     factors = Targets(*(cells.take(rows) for cells in block.factors))
+    feature_dropout = task.dropout * (_FEATURE_DROPOUT if weights.is_neural else 1)
 
     for first in range(0, len(rows), batch_size):
         last, steps = min(first + batch_size, len(rows)), steps + 1
         features, ones, unknown, _ = examples.slice(first, last)
-        kept = np.empty(0, np.float32)
-        if weights.is_neural:
-            kept = _dropout_mask((last - first, len(weights.input_bias)), task.dropout, rng)
-        else:
-            features = _drop_features(features, task.dropout, rng)
+        features = _drop_features(features, feature_dropout, rng)
+        kept = _dropout_mask((last - first, len(weights.factors)), task.dropout, rng)
         batch_factors = Targets(*(cells.slice(first, last) for cells in factors))
         gradient = gradients(weights, features, Targets(ones, unknown), batch_factors, kept)
 
-        _adagrad(weights, features, gradient.inputs, squares.inputs)
-        rate = np.float32(_RATE * np.sqrt(batch_size / 128 * (1 - _MEMORY**steps)))
+        _adagrad(weights.inputs, features, gradient.inputs, squares.inputs)
+        rate = np.float32(_RATE * np.sqrt(1 - _MEMORY**steps))
         for arrays in zip(weights[1:], gradient[1:], squares[1:], strict=True):
             _rmsprop(*(array.reshape(-1) for array in arrays), rate)
     return Trainee(weights, squares, steps)
@@ -102,12 +101,12 @@ def _drop_features(features: Features, dropout: float, rng: np.random.Generator)
 
 
 def _adagrad(
-    weights: Weights, features: Features, d_first: np.ndarray, squares: np.ndarray
+    inputs: np.ndarray, features: Features, d_first: np.ndarray, squares: np.ndarray
 ) -> None:
     add_squares(squares, features, np.einsum("ij,ij->i", d_first, d_first) / d_first.shape[1])
     # Adding the mean keeps a rare feature from taking a huge step on the word of one row.
-    rates = _INPUT_RATES[weights.is_neural] / np.sqrt(squares + (squares.mean() + 1e-12))
-    add_transposed(weights.inputs, features, d_first, -rates)
+    rates = _INPUT_RATE / np.sqrt(squares + (squares.mean() + 1e-12))
+    add_transposed(inputs, features, d_first, -rates)
 
 
 @kernel(fastmath=True)

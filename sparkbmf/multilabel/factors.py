@@ -22,15 +22,16 @@ from sparkbmf.multilabel.descent import Lessons, Round, Trainee, descend
 from sparkbmf.multilabel.examples import ALL_ROWS, Draws, Examples, TrainingSet
 from sparkbmf.multilabel.network import Network, Targets, Weights
 from sparkbmf.multilabel.options import FactorOptions
-from sparkbmf.multilabel.tuning import LEAST_GAIN, Fitted, Stages
+from sparkbmf.multilabel.tuning import Fitted, Stages
 
 MOST_WEIGHTS = 1 << 26
-_MOST_DEFAULT_RANK = 96
+_MOST_DEFAULT_RANK = 80
 _DEFAULT_INPUT_WEIGHTS = 6_000_000
 _ROWS_PER_BLOCK, _VALUES_PER_BLOCK = 250_000, 16_000_000
-_PATIENCE = 5
+_PATIENCE = 4
 _SMOOTHING = 0.8
 _MOST_DROPOUT = 0.85
+_SETBACK = 1e-4  # a fall in held-out merit
 
 
 class Run(NamedTuple):
@@ -39,14 +40,18 @@ class Run(NamedTuple):
     smoothed: Weights  # a running mean over rounds. It is the model: it predicts better.
 
 
+def default_rank(n_labels: int) -> int:
+    return min(max(n_labels // 2, 1), _MOST_DEFAULT_RANK)
+
+
 def find_patterns(matrix: Matrix, options: FactorOptions, checkpoint: Checkpoint) -> Csr:
-    rank = options.rank or min(max(matrix.n_cols // 2, 1), _MOST_DEFAULT_RANK)
+    rank = options.rank or default_rank(matrix.n_cols)
     search = BooleanOptions(rank, effort="low", seed=options.seed)
     return factorize(matrix, search, checkpoint).patterns
 
 
 def blocks_for(n_rows: int, n_values: int) -> int:
-    """Averaging makes the result depend on the blocks, so their number depends on the data alone."""
+    """The result depends on the blocks, so their number must depend on the data alone."""
     return math.ceil(max(n_rows / _ROWS_PER_BLOCK, n_values / _VALUES_PER_BLOCK))
 
 
@@ -106,9 +111,9 @@ def _dropout(weights: Weights, n_rows: int, merits: np.ndarray) -> float:
     kept, fewest_kept = 0.9, 1 - _MOST_DROPOUT
     if weights.is_neural:
         n_units = len(weights.input_bias)
-        kept = min(kept, max(math.sqrt(n_rows / 50_000), 0.25) * 512 / n_units)
+        kept = min(kept, max(n_rows / 18_000, 0.25) * 512 / n_units)
         fewest_kept = min(kept, max(fewest_kept, 64 / n_units))
-    setbacks = np.count_nonzero(np.diff(merits) < -LEAST_GAIN / 10)
+    setbacks = int(np.sum(np.diff(merits) < -_SETBACK))
     return 1 - max(kept * 0.8**setbacks, fewest_kept)
 
 

@@ -5,8 +5,6 @@ from typing import ClassVar, Literal
 
 from sparkbmf.options import POSITIVE, Check, Options, Seeded, at_least, between, option
 
-Scaling = Literal["auto", "standard", "tfidf", "unit"]
-
 _SHARE = Check(lambda value: 0 < value <= 0.5, "above 0 and at most 0.5")
 
 
@@ -17,7 +15,9 @@ class TrainingOptions(Seeded):
     model: ClassVar[str]  # its name in manifests
 
     rank: int | None = option(None, "Number of latent labels [from the data].", between(1, 1024))
-    scaling: Scaling = option("auto", "How features are scaled.", kw_only=True)
+    scaling: Literal["auto", "standard", "tfidf", "unit"] = option(
+        "auto", "How features are scaled.", kw_only=True
+    )
     holdout: float = option(
         0.2, "Share of the rows that tunes the model; at most 5,000 rows.", _SHARE, kw_only=True
     )

@@ -14,7 +14,6 @@ from sparkbmf.blocks.features import to_matrix
 from sparkbmf.blocks.rows import RowBlock
 from sparkbmf.engine.matrix import Matrix
 from sparkbmf.errors import InputError
-from sparkbmf.multilabel.options import Scaling
 
 MOST_FEATURES = 1 << 22
 _DENSE_FROM = 0.5  # share of non-zero values
@@ -65,7 +64,7 @@ def measure_features(matrix: Matrix) -> Moments:
     return matrix.blocks.reduce(_moments, None, _join)
 
 
-def fit_scaler(moments: Moments, n_rows: int, scaling: Scaling) -> Scaler:
+def fit_scaler(moments: Moments, n_rows: int, scaling: str) -> Scaler:
     _, non_zeros, sums, squares = moments
     mean = sums / n_rows
     variance = squares / n_rows - mean**2

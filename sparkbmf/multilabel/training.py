@@ -69,7 +69,7 @@ def train(
 
 
 def one_thread_per_block() -> AbstractContextManager:
-    """The products are small and the blocks use the cores: more threads would wait on each other."""
+    """Products are small and blocks use the cores: more BLAS threads would wait on each other."""
     return _thread_pools().limit(limits=1, user_api="blas")
 
 

@@ -14,7 +14,7 @@ from sparkbmf.progress import progress
 
 State = TypeVar("State")  # arrays and numbers, in named tuples
 
-LEAST_GAIN = 1e-3  # in merit; smaller gains are noise, or not worth their rounds
+_LEAST_GAIN = 2e-3  # in merit; smaller gains are noise, or not worth their rounds
 
 
 class Fitted(NamedTuple):
@@ -34,7 +34,7 @@ class Search(NamedTuple, Generic[State]):
 
     def stalled(self, patience: int) -> bool:
         earlier = self.merits[:-patience]
-        return len(earlier) > 0 and self.merits.max() < earlier.max() + LEAST_GAIN
+        return len(earlier) > 0 and self.merits.max() < earlier.max() + _LEAST_GAIN
 
 
 @dataclass
