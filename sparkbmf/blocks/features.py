@@ -94,7 +94,7 @@ def check_feature_type(kind: pa.DataType) -> None:
 
 def check_values(matrix: Matrix, ids: Column, *, non_negative: bool = False) -> None:
     """Refuse NaN, infinite and, if asked, negative values, naming the first row that has one."""
-    values = matrix.data if sparse.issparse(matrix) else matrix
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
     lowest = 0 if non_negative else np.finfo(np.float32).min
     if values.size == 0 or (values.min() >= lowest and values.max() < np.inf):
         return

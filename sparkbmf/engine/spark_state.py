@@ -16,10 +16,7 @@ def aligned(lines: DataFrame, n_keys: int) -> DataFrame:
     """`lines`, partitioned in a way that Spark knows of, so that a join need not move them."""
     if "part" in lines.columns:
         return lines
-    stand_ins = F.split(F.lit(",".join(map(str, spark_frames._stand_ins(n_keys)))), ",")
-    return lines.withColumn("part", stand_ins.cast("array<int>")[F.col("key")]).repartition(
-        n_keys, "part"
-    )
+    return lines.withColumn("part", spark_frames.stand_in(n_keys)).repartition(n_keys, "part")
 
 
 def beside(lines: DataFrame, others: DataFrame, n_keys: int) -> DataFrame:

@@ -1,7 +1,7 @@
 """A block's half of a pass: improve its rows' codes, and tell the linked rows and the driver."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -150,13 +150,15 @@ def _report(
         penalties[0] = _column_dots(codes, links.degrees[:, None] * codes)
         pull = np.zeros_like(codes)
         yield from links.pulls(codes)
-    sums = (float(part.sum(dtype=np.float64)) for part in (losses, errors, rows.energies))
-    usage = np.einsum("ij,ij->j", codes, codes)
-    totals = Totals(*sums, penalties, usage, rows.values.T @ weighted, codes.T @ weighted)
+    loss, error, energy = (
+        float(part.sum(dtype=np.float64)) for part in (losses, errors, rows.energies)
+    )
+    usage, moments = np.einsum("ij,ij->j", codes, codes), rows.values.T @ weighted
+    totals = Totals(loss, error, energy, penalties, usage, moments, codes.T @ weighted)
     yield number, State(number, weights, codes, earlier_codes, pull, earlier_pull, totals)
 
 
-def _ahead(last: np.ndarray, earlier: np.ndarray, momentum: float) -> np.ndarray:
+def _ahead(last: Any, earlier: Any, momentum: float) -> np.ndarray:
     return last + momentum * (last - earlier) if momentum else last
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sparkbmf.engine.base import Blocks, Table
+from sparkbmf.engine.base import Blocks, LostState, Table
 from sparkbmf.engine.checkpoint import NO_CHECKPOINT, Checkpoint
 from sparkbmf.engine.saved import SavedModel
 from sparkbmf.nmf.codes import State
@@ -15,11 +15,13 @@ from sparkbmf.nmf.metrics import hoyer_sparsity
 from sparkbmf.nmf.model import NmfModel, code_lines, codes_schema
 from sparkbmf.nmf.placement import Block
 from sparkbmf.nmf.pyramid import shrunk_size
-from sparkbmf.nmf.rows import Dataset, unit_rows
+from sparkbmf.nmf.rows import Dataset, Rows, unit_rows
 from sparkbmf.nmf.solver import Solution, solve
 from sparkbmf.nmf.start import starting_basis
 from sparkbmf.nmf.threads import one_thread
 from sparkbmf.progress import log
+
+_MOST_LOSSES = 3
 
 
 @dataclass(eq=False)
@@ -64,11 +66,10 @@ def fit(data: Dataset, edges: Table | None = None, checkpoint: Checkpoint = NO_C
     if edges is not None and data.preparation.options.graphs is None:
         data = data.with_graphs("edges")
     options, sample = data.preparation.options, data.sample()
-    graph = connect(data, sample, edges)
     start = starting_basis(sample.values, options.rank, options.seed)
     if options.solver == "multiplicative":  # which never leaves a zero
         start = unit_rows(start + np.float32(0.1 / np.sqrt(data.n_features)))
-    solution = solve(graph, start, options, checkpoint)
+    graph, solution = _connect_and_solve(data, sample, edges, start, checkpoint)
 
     course = solution.course
     if options.tolerance and not course.has_converged(options.tolerance):
@@ -82,9 +83,28 @@ def fit(data: Dataset, edges: Table | None = None, checkpoint: Checkpoint = NO_C
 @one_thread()
 def smooth(model: NmfModel, data: Dataset, edges: Table | None = None) -> Fit:
     """Codes under the whole objective: the basis is fixed, and the graphs are among these rows."""
-    graph = connect(data, data.sample(), edges)
-    solution = solve(graph, model.basis, model.options, learn_basis=False)
+    graph, solution = _connect_and_solve(data, data.sample(), edges, model.basis, learn_basis=False)
     return Fit(model, data, graph, solution, np.arange(len(model.basis)))
+
+
+def _connect_and_solve(
+    data: Dataset,
+    sample: Rows,
+    edges: Table | None,
+    start: np.ndarray,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
+    learn_basis: bool = True,
+) -> tuple[Graph, Solution]:
+    """After the loss of an executor, go on from the last saved state, or else from the start."""
+    losses = 0
+    while True:
+        try:
+            graph = connect(data, sample, edges)
+            return graph, solve(graph, start, data.preparation.options, checkpoint, learn_basis)
+        except LostState as error:
+            if (losses := losses + 1) > _MOST_LOSSES:
+                raise
+            log.warning(f"Going back: {error}")
 
 
 def _code_lines(pair: tuple[Block, State | None], factors: np.ndarray) -> pa.Table:

@@ -54,11 +54,11 @@ def connect(data: Dataset, sample: Rows, edge_table: Table | None) -> Graph:
         raise InputError("an edge table is given, but the graphs leave it out: add 'edges' to them")
     state_values = (4 if mu else 2) * options.rank * data.n_rows
     n_blocks = data.rows.engine.blocks_for(max(data.n_values, state_values))
-    cells = Cells.anywhere(n_blocks, n_blocks)
+    cells = evenly = Cells.anywhere(n_blocks, n_blocks)
     if among_rows := mu.keys() & _AMONG_ROWS:
         cells = Cells.learn(data.rows, data.n_rows, sample.values, n_blocks, options)
-    blocks = place(data.rows, cells)
-    if not mu or not sample.energies.any():
+    blocks = place(data.rows, evenly if cells.is_exact else cells)
+    if not mu or not data.n_filled:
         return Graph(blocks, n_blocks)
 
     graphs: dict[str, _Directed] = {}
@@ -70,7 +70,7 @@ def connect(data: Dataset, sample: Rows, edge_table: Table | None) -> Graph:
         graphs["edges"] = _Directed(read_edges(edge_table, blocks, n_blocks), _as_given)
     recall = min((g.recall for g in graphs.values() if g.recall is not None), default=None)
     _describe(recall)
-    degrees = {name: options.alpha * weight * data.n_rows for name, weight in mu.items()}
+    degrees = {name: options.alpha * weight * data.n_filled for name, weight in mu.items()}
     weighted = [_symmetric(graphs[name], total, n_blocks) for name, total in degrees.items()]
     return Graph(link(blocks, weighted, n_blocks), n_blocks, recall)
 

@@ -27,7 +27,7 @@ class Points(NamedTuple):
 
 class Search(NamedTuple):
     cells: Cells
-    count: int  # of neighbours
+    neighbours: int
     lasso: bool
 
 
@@ -46,7 +46,7 @@ class _Visitors(NamedTuple):
 
 def find_neighbours(points: Blocks[Points], search: Search) -> Blocks[Found]:
     """One shuffle, which sends a row once to each block that has any of its cells."""
-    return points.regroup(_visit, _search_block, search, search.cells.n_blocks)
+    return points.regroup(_visit, _search_block, search, search.cells.n_blocks).pin()
 
 
 def measure_recall(
@@ -56,7 +56,7 @@ def measure_recall(
     if search.cells.is_exact:
         return 1.0
     probes = records.take(sample, np.arange(min(len(sample.keys), _RECALL_ROWS)))
-    count = search.count + 1  # a row finds itself first
+    count = search.neighbours + 1  # a row finds itself first
 
     def closest(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return np.sort(np.hstack([left, right]), axis=1)[:, :count]
@@ -92,7 +92,7 @@ def _search_block(parts: list[_Visitors], search: Search) -> Found:
 
 
 def _search_cell(present: _Visitors, queries: np.ndarray, search: Search) -> Found:
-    count = max(search.count, LASSO_NEIGHBOURS if search.lasso else 0) + 1
+    count = max(search.neighbours, LASSO_NEIGHBOURS if search.lasso else 0) + 1
     distances, near = _nearest(present.values[queries], present.values[:_MOST_CANDIDATES], count)
     is_other = near != queries[:, None]
     is_other[is_other.all(axis=1), -1] = False  # copies of a row can push it off its own list
@@ -103,7 +103,7 @@ def _search_cell(present: _Visitors, queries: np.ndarray, search: Search) -> Fou
         targets = present.addresses[near[:, : weights.shape[1]]]
         return Edges(sources, targets.ravel(), weights.ravel())
 
-    distances = distances[:, : search.count]
+    distances = distances[:, : search.neighbours]
     lasso = NO_EDGES
     if search.lasso:
         lasso = edges(lasso_weights(present.values, queries, near[:, :LASSO_NEIGHBOURS]))

@@ -96,7 +96,9 @@ def link(blocks: Blocks[Block], graphs: list[Blocks[Edges]], n_blocks: int) -> B
     mixed = blocks.regroup(_unlinked, records.stack, None, n_blocks)
     for graph in graphs:
         mixed = mixed.zip(graph).map(_with_edges, None)
-    return blocks.zip(mixed.regroup(_as_links, records.stack, None, n_blocks)).map(_linked, None)
+    # Pinned, or Spark would plan the whole making of the graphs again in every pass.
+    links = mixed.regroup(_as_links, records.stack, None, n_blocks).pin()
+    return blocks.zip(links).map(_linked, None)
 
 
 class _Mixture(NamedTuple):

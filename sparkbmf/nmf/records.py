@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -47,7 +48,7 @@ def draw(blocks: Blocks[R], share: float, total_bytes: float) -> R:
     share = min(share, 1.0)
     n_rounds = 1 + math.floor(2 * share * total_bytes / blocks.engine.result_limit)
     bounds = np.linspace(0, share, n_rounds + 1)
-    spans = zip(bounds, bounds[1:], strict=False)
+    spans = pairwise(bounds)
     return in_key_order([part for span in spans for part in blocks.collect(_within, span)])
 
 

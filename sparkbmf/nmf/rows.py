@@ -61,6 +61,7 @@ class Dataset:
     preparation: Preparation
     id_type: pa.DataType
     n_rows: int
+    n_filled: int  # rows that are not all zero
     n_features: int
     n_values: int  # stored ones
 
@@ -78,7 +79,7 @@ class Dataset:
     def of(cls, raw: Blocks[Raw], how: NmfOptions | Preparation) -> "Dataset":
         """Prepare rows of one width: for a fit with these options, or as a model's were."""
         options = how.options if isinstance(how, Preparation) else how
-        shapes, n_rows, n_values, energy = raw.reduce(_census, options)
+        shapes, n_rows, n_filled, n_values, energy = raw.reduce(_census, options)
         id_type, n_inputs, n_features = shapes[0]
         if n_features == 0:
             raise InputError("the rows have no features")
@@ -89,17 +90,19 @@ class Dataset:
             )
         if not isinstance(how, Preparation):
             how = Preparation(options, n_inputs, np.sqrt(energy / n_rows) or 1.0)
-        return cls(raw.map(_prepare, how), how, id_type, n_rows, n_features, n_values)
+        return cls(raw.map(_prepare, how), how, id_type, n_rows, n_filled, n_features, n_values)
 
     def with_graphs(self, graphs: str) -> "Dataset":
         options = replace(self.preparation.options, graphs=graphs)
         return replace(self, preparation=self.preparation._replace(options=options))
 
     def sample(self) -> Rows:
-        """A bounded sample on the driver: all rows, if they are few."""
-        n_wanted = min(_SAMPLE_ROWS, _SAMPLE_VALUES * self.n_rows / max(self.n_values, 1))
+        """A bounded sample of the rows that are not empty, on the driver: all, if they are few."""
+        n_wanted = min(_SAMPLE_ROWS, _SAMPLE_VALUES * self.n_filled / max(self.n_values, 1))
         n_wanted = max(n_wanted, _SAMPLE_ROWS_PER_FACTOR * self.preparation.options.rank, 256)
-        return records.draw(self.rows, n_wanted / self.n_rows, 8 * self.n_values + 64 * self.n_rows)
+        filled = self.rows if self.n_filled == self.n_rows else self.rows.map(_filled, None)
+        share = n_wanted / max(self.n_filled, 1)
+        return records.draw(filled, share, 8 * self.n_values + 64 * self.n_filled)
 
 
 def squared_lengths(values: Any) -> np.ndarray:
@@ -127,14 +130,19 @@ def _shrunk(values: Matrix, options: NmfOptions) -> Matrix:
     return values if size is None else pyramid.shrink(values, size, options.pyramid)
 
 
-def _census(raw: Raw, options: NmfOptions) -> tuple[list[Any], int, int, float]:
+def _census(raw: Raw, options: NmfOptions) -> tuple[list[Any], int, int, int, float]:
     values = _shrunk(raw.values, options)
     shape = raw.ids.type, raw.values.shape[1], values.shape[1]
-    return [shape], len(raw.ids), values.size, squared_lengths(values).sum()
+    energies = squared_lengths(values)
+    return [shape], len(raw.ids), int(np.count_nonzero(energies)), values.size, energies.sum()
 
 
 def _prepare(raw: Raw, preparation: Preparation) -> Rows:
     return preparation.apply(raw)
+
+
+def _filled(rows: Rows, _: None) -> Rows:
+    return records.take(rows, np.flatnonzero(rows.energies))
 
 
 def _count_widths(block: RowBlock, field: str) -> dict[int, int]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparkbmf.engine.base import Blocks, LostState
+from sparkbmf.engine.base import Blocks
 from sparkbmf.engine.checkpoint import NO_CHECKPOINT, Checkpoint
 from sparkbmf.nmf import codes
 from sparkbmf.nmf.codes import State, Totals, Trial
@@ -22,9 +22,7 @@ from sparkbmf.nmf.graphs import Graph
 from sparkbmf.nmf.options import NmfOptions
 from sparkbmf.nmf.resume import Keeper
 from sparkbmf.nmf.updates import hals, multiplicative
-from sparkbmf.progress import log, progress
-
-_MOST_LOSSES = 3
+from sparkbmf.progress import progress
 
 
 class Solution(NamedTuple):
@@ -38,18 +36,6 @@ def solve(
     options: NmfOptions,
     checkpoint: Checkpoint = NO_CHECKPOINT,
     learn_basis: bool = True,
-) -> Solution:
-    """After the loss of an executor, go on from the last saved state, or else from the start."""
-    for _ in range(_MOST_LOSSES):
-        try:
-            return _descend(graph, start, options, checkpoint, learn_basis)
-        except LostState as error:
-            log.warning("Going back: %s", error)
-    return _descend(graph, start, options, checkpoint, learn_basis)
-
-
-def _descend(
-    graph: Graph, start: np.ndarray, options: NmfOptions, checkpoint: Checkpoint, learn_basis: bool
 ) -> Solution:
     keeper = Keeper(checkpoint, graph)
     states, course = keeper.load() or (None, Course.starting_at(start))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparkbmf.blocks.features import Matrix
-from sparkbmf.nmf.rows import unit_rows
+from sparkbmf.nmf.rows import squared_lengths, unit_rows
 from sparkbmf.nmf.updates import hals
 
 _MOST_SPARE_FACTORS = 32
@@ -27,10 +27,7 @@ def starting_basis(sample: Matrix, rank: int, seed: int) -> np.ndarray:
             basis = hals(basis.T, sample.T @ codes, codes.T @ codes, _SWEEPS).T
         kept = _most_useful(codes.T @ codes, basis @ basis.T, size)
         codes, basis = codes[:, kept], basis[kept]
-    basis = basis[basis.any(axis=1)]
-    # Rows outside the sample may need the factors that it had no use for.
-    spare = np.random.default_rng(seed).random((rank - len(basis), sample.shape[1]), np.float32)
-    return unit_rows(np.vstack([basis, spare]))
+    return _filled_up(sample, codes, basis, rank, seed)
 
 
 def leading_svd(sample: Matrix, rank: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -54,16 +51,33 @@ def _positive_parts(sample: Matrix, rank: int, seed: int) -> np.ndarray:
     return unit_rows(np.maximum(np.where((mass(1) >= mass(-1))[:, None], right, -right), 0))
 
 
+def _filled_up(
+    sample: Matrix, codes: np.ndarray, basis: np.ndarray, rank: int, seed: int
+) -> np.ndarray:
+    """For each factor that is missing, one of the rows that fit worst, with a little noise."""
+    spare = np.random.default_rng(seed).random((rank - len(basis), sample.shape[1]), np.float32)
+    if len(spare):
+        slopes = codes @ (basis @ basis.T) - 2 * (sample @ basis.T)
+        worst = np.argsort(-squared_lengths(sample) - (codes * slopes).sum(axis=1))[: len(spare)]
+        spare[: len(worst)] = 0.01 * unit_rows(spare[: len(worst)]) + unit_rows(sample[worst])
+    return unit_rows(np.vstack([basis, spare]))
+
+
 def _most_useful(code_gram: np.ndarray, basis_gram: np.ndarray, size: int) -> np.ndarray:
-    """Drop, one by one, the factor that the others' codes or vectors can best stand in for."""
+    """Drop, one by one, the factor that the others' codes or vectors can best stand in for.
+
+    At most `size` are kept, and none that is dead or that only repeats others.
+    """
     grams = np.array([code_gram, basis_gram], np.float64)
     energies = np.einsum("gii->gi", grams)
     jitter = 1e-5 * energies + 1e-30
     inverses = np.linalg.inv(grams + jitter[:, None] * np.eye(len(code_gram)))
     kept = np.arange(len(code_gram))
-    while len(kept) > size:
+    while len(kept) > 1:
         losses = (energies[::-1, kept] / inverses[:, kept, kept]).min(axis=0)
         weakest = kept[losses.argmin()]
+        if len(kept) <= size and losses.min() > 1e-4 * energies[:, weakest].prod():
+            break
         for inverse in inverses:
             inverse -= np.outer(inverse[weakest], inverse[weakest]) / inverse[weakest, weakest]
         kept = kept[kept != weakest]

@@ -22,7 +22,7 @@ def hals(
 ) -> np.ndarray:
     """Hierarchical alternating least squares: each factor in turn takes its best value."""
     ridge = np.zeros(len(unknowns), np.float32) if ridge is None else ridge
-    parts = (np.require(part, np.float32, "CW") for part in (unknowns, target, gram, ridge))
+    parts = (np.require(part, np.float32, ["C", "W"]) for part in (unknowns, target, gram, ridge))
     unknowns, target, gram, ridge = parts
     return _sweep(unknowns, target, gram, ridge, sweeps)
 
