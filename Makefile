@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Puts a Java that scripts/ensure-java.sh installed in .jdk ahead of an older one.
 WITH_JAVA = [ ! -d .jdk ] || export JAVA_HOME=$(CURDIR)/.jdk/lib/jvm;
 
-.PHONY: demo test lint test-cluster test-spark35 pex tools
+.PHONY: demo test lint test-cluster test-spark35 env tools
 
 demo: .venv/installed  ## Factorize a small generated matrix and write its report. Needs no Java.
 	$(BIN)/sparkbmf generate demo/labels --rows 5000 --cols 200 --rank 8 --names --overwrite
@@ -24,8 +24,8 @@ test-cluster: .venv/installed tools  ## The slow tests: a real cluster, kills, C
 test-spark35: .venv-spark35/installed tools  ## The tests that use Spark, on Spark 3.5.
 	$(WITH_JAVA) .venv-spark35/bin/pytest -m "spark and not cluster"
 
-pex: .venv/installed  ## dist/sparkbmf.pex: the executors' environment, without pyspark.
-	$(BIN)/python scripts/build_pex.py dist/sparkbmf.pex
+env: .venv/installed  ## The executors' environment, without pyspark.
+	$(BIN)/python scripts/pack_env.py dist/sparkbmf-env.tar.gz
 
 tools:
 	scripts/ensure-java.sh

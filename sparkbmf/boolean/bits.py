@@ -103,7 +103,3 @@ class Spread(NamedTuple):
         """A set for each bit: its item's, or an empty one."""
         padded = Csr(np.append(sets.indptr, sets.indptr[-1]), sets.indices)
         return padded.take(np.where(self.items < 0, sets.n_sets, self.items))
-
-    @property
-    def bit_weights(self) -> np.ndarray:
-        return np.repeat(self.word_weights, 64)[: len(self.items)]

@@ -17,7 +17,7 @@ from sparkbmf.engine.matrix import Matrix
 from sparkbmf.engine.saved import SavedModel
 from sparkbmf.errors import InputError
 from sparkbmf.io.loading import load_matrix
-from sparkbmf.io.results import load_model
+from sparkbmf.io.results import find_result, load_model
 from sparkbmf.io.resume import FileCheckpoint
 from sparkbmf.io.sources import InputOptions, Source, open_input
 from sparkbmf.io.staging import Staging
@@ -122,7 +122,9 @@ def load_input(call: Call, engine: Engine, **how: Any) -> Matrix:
 
 
 def _open_source(call: Call, engine: Engine, how: dict[str, Any], scratch: str | None) -> Source:
-    options = call.options(InputOptions)
+    options, model = call.options(InputOptions), call.paths.get("model")
+    if model and options.feature_count is None:  # A LIBSVM file does not declare its width.
+        options.feature_count = find_result(engine.files(model), model)[1]["input"].get("features")
     return open_input(engine, call.paths["input"], options, how.get("extra", ()), scratch)
 
 

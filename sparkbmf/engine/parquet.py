@@ -3,9 +3,10 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 from sparkbmf.errors import InputError
 
 _VALUES_PER_BATCH = 1 << 21
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 def scan(path: str) -> tuple[pa.Schema, list[Callable], dict[str, int]]:
@@ -22,9 +24,14 @@ def scan(path: str) -> tuple[pa.Schema, list[Callable], dict[str, int]]:
         with _reading(file):
             footers[file] = pq.read_metadata(file)
     schema = _common_schema({f: footer.schema.to_arrow_schema() for f, footer in footers.items()})
+    constants = _folder_fields(path, list(footers))
+    for name, values in constants.items():
+        if name not in schema.names:
+            schema = schema.append(pa.field(name, values.type))
     parts: list[Callable] = []
     sizes: Counter[str] = Counter()
-    for file, footer in footers.items():
+    for at, (file, footer) in enumerate(footers.items()):
+        own = {name: values[at] for name, values in constants.items()}
         for index in range(footer.num_row_groups):
             group, most = footer.row_group(index), Counter[str]()
             for leaf in map(group.column, range(group.num_columns)):
@@ -34,7 +41,7 @@ def scan(path: str) -> tuple[pa.Schema, list[Callable], dict[str, int]]:
             sizes += most
             if group.num_rows:
                 lines = max(1, _VALUES_PER_BATCH * group.num_rows // max(most.values()))
-                parts.append(partial(_read, file, footer, index, lines, schema))
+                parts.append(partial(_read, file, footer, index, lines, schema, own))
     return schema, parts, dict(sizes)
 
 
@@ -54,6 +61,27 @@ def _data_files(path: str) -> list[str]:
 
 def _is_data(name: str) -> bool:
     return not name.startswith(("_", "."))  # as Spark has it: _SUCCESS, checksums, manifests
+
+
+def _folder_fields(path: str, files: list[str]) -> dict[str, pa.Array]:
+    """Fields in folder names, such as `day=3/`, with each file's value. Digits are integers."""
+    found = [
+        dict(
+            unquote(part).split("=", 1)
+            for part in Path(file).relative_to(path).parent.parts
+            if "=" in part
+        )
+        for file in files
+    ]
+    fields = {}
+    for name in {name for own in found for name in own}:
+        texts = [own.get(name, _NULL_FOLDER) for own in found]
+        fields[name] = pa.array(
+            [None if text == _NULL_FOLDER else text for text in texts], pa.string()
+        )
+        with suppress(pa.ArrowInvalid):
+            fields[name] = fields[name].cast(pa.int64())
+    return fields
 
 
 def _common_schema(schemas: dict[str, pa.Schema]) -> pa.Schema:
@@ -78,11 +106,19 @@ def _common_schema(schemas: dict[str, pa.Schema]) -> pa.Schema:
 
 
 def _read(
-    file: str, footer: pq.FileMetaData, group: int, lines: int, schema: pa.Schema, names: list[str]
+    file: str,
+    footer: pq.FileMetaData,
+    group: int,
+    lines: int,
+    schema: pa.Schema,
+    constants: dict[str, pa.Scalar],
+    names: list[str],
 ) -> Iterator[pa.RecordBatch]:
     wanted = pa.schema([schema.field(name) for name in names])
     with _reading(file), pq.ParquetFile(file, metadata=footer) as reader:
         for batch in reader.iter_batches(lines, [group], names, use_threads=False):
+            for name in constants.keys() & set(names) - set(batch.schema.names):
+                batch = batch.append_column(name, pa.repeat(constants[name], len(batch)))
             yield batch.select(names).cast(wanted)
 
 

@@ -303,7 +303,7 @@ def _run(frame: DataFrame, task: Callable[[Batches], Iterable[tuple[int, Any]]])
         context = TaskContext.get()
         return wire.encode(task(batches), context.partitionId() if context else 0)
 
-    return frame.mapInArrow(run, wire.DDL)
+    return spark_frames.map_batches(frame, run, from_arrow_schema(wire.SCHEMA))
 
 
 def _combine_all(combine: Callable[[T, T], T], batches: Batches) -> Iterator[tuple[int, T]]:
@@ -324,4 +324,4 @@ def _tabulate(
         for item in items(batches):
             yield from fn(item, shared()).cast(schema).to_batches()
 
-    return frame.mapInArrow(run, from_arrow_schema(schema))
+    return spark_frames.map_batches(frame, run, from_arrow_schema(schema))

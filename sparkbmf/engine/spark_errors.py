@@ -13,7 +13,7 @@ _CAUSES: list[tuple[str, type[Exception], str]] = [
     (
         r"No module named '?([\w.]+)|PACKAGE_NOT_INSTALLED\] (\w+)",
         JobError,
-        "the executors' Python lacks the package '{0}': ship an environment with `make pex`, or "
+        "the executors' Python lacks the package '{0}': ship an environment with `make env`, or "
         "set PYSPARK_PYTHON to an interpreter that has sparkbmf (see docs/clusters.md)",
     ),
     (

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,15 @@ _WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64
 def column(name: str) -> Column:
     """The field of exactly this name, dots and backticks included."""
     return F.col("`" + name.replace("`", "``") + "`")
+
+
+def map_batches(frame: DataFrame, fn: Callable[[Any], Any], schema: StructType) -> DataFrame:
+    """`mapInArrow`, which by itself fails on a field with a dot in its name."""
+    names = frame.columns
+    if not any("." in name or "`" in name for name in names):
+        return frame.mapInArrow(fn, schema)
+    plain = frame.toDF(*(f"field{at}" for at in range(len(names))))
+    return plain.mapInArrow(lambda batches: fn(b.rename_columns(names) for b in batches), schema)
 
 
 def parallelism(session: SparkSession, context: Any) -> int:

@@ -13,8 +13,7 @@ import pyarrow as pa
 
 from sparkbmf.errors import InputError
 
-DDL = "key int, origin long, slice int, data binary"
-_SCHEMA = pa.schema(
+SCHEMA = pa.schema(
     {"key": pa.int32(), "origin": pa.int64(), "slice": pa.int32(), "data": pa.binary()}
 )
 _SLICE_BYTES = 16 << 20  # far from the 2 GB limits of Arrow and the JVM, and easy on the heap
@@ -47,7 +46,7 @@ def _lines(key: int, origin: int, item: Any) -> Iterator[pa.RecordBatch]:
     data = pickle.dumps(item, protocol=5)
     for index, start in enumerate(range(0, len(data), _SLICE_BYTES)):
         line = [[key], [origin], [index], [data[start : start + _SLICE_BYTES]]]
-        yield pa.record_batch(line, schema=_SCHEMA)
+        yield pa.record_batch(line, schema=SCHEMA)
 
 
 def lines_of(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, int, int, Any]]:

@@ -136,7 +136,8 @@ def with_fields(
                     chunk = chunk.append_column(field, values)
                 yield from chunk.to_batches()
 
-    return dataset.mapInArrow(run, StructType([*dataset.schema, *from_arrow_schema(added)]))
+    schema = StructType([*dataset.schema, *from_arrow_schema(added)])
+    return spark_frames.map_batches(dataset, run, schema)
 
 
 class _ModelWriter(DefaultParamsWriter):
