@@ -15,6 +15,7 @@ _RATE = 2e-3  # of RMSProp
 _MEMORY = 0.99
 _INPUT_RATE = 0.2  # of AdaGrad
 _FEATURE_DROPOUT = 0.3  # relative to that of the hidden units, where there are any
+_SAMPLED_LABELS = 256
 _FEWEST_STEPS = 12  # in a round, so that small data gets on
 _MOST_ROWS = 50_000  # in a round, so that blocks do not drift apart and tuning sees enough rounds
 
@@ -24,6 +25,10 @@ class Lessons(NamedTuple):
 
     examples: Examples
     factors: Targets
+
+    def take(self, rows: np.ndarray) -> "Lessons":
+        factors = Targets(self.factors.ones.take(rows), self.factors.unknown.take(rows))
+        return Lessons(self.examples.take(rows), factors)
 
 
 class Trainee(NamedTuple):
@@ -53,29 +58,53 @@ class Round(NamedTuple):
 
 def descend(block: Lessons, task: Round) -> Trainee:
     """A round on one block."""
-    weights, squares, steps = task.trainee.copy()
-    start, stop = task.rows.bounds(block.examples)
-    batch_size = int(np.clip(2 ** np.round(np.log2(2 * np.sqrt(stop - start + 1))), 32, 512))
+    trainee, (start, stop) = task.trainee.copy(), task.rows.bounds(block.examples)
+    batch_size = int(np.clip(2 ** np.round(np.log2(2 * np.sqrt(stop - start + 1))), 32, 256))
     rng = np.random.default_rng([task.seed, task.number, int(block.examples.draws[0] * 2**53)])
     rows = start + _rows_of_round(stop - start, batch_size, task)
     rng.shuffle(rows)
-    examples = block.examples.take(rows)
-    factors = Targets(*(cells.take(rows) for cells in block.factors))
-    feature_dropout = task.dropout * (_FEATURE_DROPOUT if weights.is_neural else 1)
-
     for first in range(0, len(rows), batch_size):
-        last, steps = min(first + batch_size, len(rows)), steps + 1
-        features, ones, unknown, _ = examples.slice(first, last)
-        features = _drop_features(features, feature_dropout, rng)
-        kept = _dropout_mask((last - first, len(weights.factors)), task.dropout, rng)
-        batch_factors = Targets(*(cells.slice(first, last) for cells in factors))
-        gradient = gradients(weights, features, Targets(ones, unknown), batch_factors, kept)
+        trainee = _step(trainee, block.take(rows[first : first + batch_size]), task.dropout, rng)
+    return trainee
 
-        _adagrad(weights.inputs, features, gradient.inputs, squares.inputs)
-        rate = np.float32(_RATE * np.sqrt(1 - _MEMORY**steps))
-        for arrays in zip(weights[1:], gradient[1:], squares[1:], strict=True):
-            _rmsprop(*(array.reshape(-1) for array in arrays), rate)
-    return Trainee(weights, squares, steps)
+
+def _step(trainee: Trainee, batch: Lessons, dropout: float, rng: np.random.Generator) -> Trainee:
+    """It changes the trainee's arrays in place."""
+    labels, targets = sample_labels(batch.examples, len(trainee.weights.label_bias), rng)
+    weights, squares = trainee.weights.for_labels(labels), trainee.squares.for_labels(labels)
+    feature_dropout = dropout * (_FEATURE_DROPOUT if weights.is_neural else 1)
+    features = _drop_features(batch.examples.features, feature_dropout, rng)
+    kept = _dropout_mask((features.shape[0], len(weights.factors)), dropout, rng)
+    gradient = gradients(weights, features, targets, batch.factors, kept)
+
+    _adagrad(weights.inputs, features, gradient.inputs, squares.inputs)
+    steps = trainee.steps + 1
+    rate = np.float32(_RATE * np.sqrt(1 - _MEMORY**steps))
+    for arrays in zip(weights[1:], gradient[1:], squares[1:], strict=True):
+        _rmsprop(*(array.reshape(-1) for array in arrays), rate)
+    for whole, part in ((trainee.weights, weights), (trainee.squares, squares)):
+        whole.decoder[labels], whole.label_bias[labels] = part.decoder, part.label_bias
+    return trainee._replace(steps=steps)
+
+
+def sample_labels(
+    batch: Examples, n_labels: int, rng: np.random.Generator
+) -> tuple[np.ndarray | slice, Targets]:
+    """Of many labels, a step needs those that are on in its rows, and a sample of the others.
+
+    The sample is weighted to stand for them all, so on average the gradient is the full one.
+    """
+    is_on = np.bincount(batch.ones.indices, minlength=n_labels) > 0
+    others = np.flatnonzero(~is_on)
+    if len(others) < 4 * _SAMPLED_LABELS:
+        return slice(None), Targets(batch.ones, batch.unknown)
+    importance = is_on.astype(np.float32)
+    importance[rng.choice(others, _SAMPLED_LABELS, replace=False)] = len(others) / _SAMPLED_LABELS
+    labels = np.flatnonzero(importance)
+    numbers = np.full(n_labels, -1, np.int32)
+    numbers[labels] = np.arange(len(labels))
+    ones, unknown = batch.ones.renumbered(numbers), batch.unknown.renumbered(numbers)
+    return labels, Targets(ones, unknown, importance[labels])
 
 
 def _rows_of_round(n_rows: int, batch_size: int, task: Round) -> np.ndarray:

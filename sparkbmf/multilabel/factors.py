@@ -128,10 +128,10 @@ def _starting_weights(
     inputs = np.zeros((data.n_features, width), np.float32)
     if n_units:
         inputs = 0.04 * rng.standard_normal(inputs.shape, np.float32)
-    decoder = np.zeros((0, data.n_labels))
+    decoder = np.zeros((data.n_labels, 0))
     if options.decoder == "learned":
-        holds = patterns.to_scipy(data.n_labels).toarray()
-        decoder = np.vstack([holds / np.maximum(holds.sum(axis=0), 1), np.zeros(holds.shape)])
+        holders = patterns.to_scipy(data.n_labels).T.toarray()
+        decoder = np.hstack([holders / holders.sum(axis=1, keepdims=True).clip(1), 0 * holders])
     ones, known = factor_counts
     weights = Weights(
         inputs,
@@ -141,7 +141,7 @@ def _starting_weights(
         decoder=decoder,
         label_bias=logit(data.label_rates),
     )
-    return Weights(*(np.asarray(array, np.float32) for array in weights))
+    return Weights(*(np.ascontiguousarray(array, np.float32) for array in weights))
 
 
 def _hidden_units(n_features: int, options: FactorOptions) -> int:
@@ -169,5 +169,5 @@ def _with_factors(block: Examples, shared: tuple[BestRule, int]) -> Lessons:
 
 def _count_factors(block: Lessons, rank: int) -> np.ndarray:
     """For each factor, the rows that have it and the rows that know it."""
-    ones, unknown = (np.bincount(cells.indices, minlength=rank) for cells in block.factors)
+    ones, unknown = (np.bincount(cells.indices, minlength=rank) for cells in block.factors[:2])
     return np.array([ones, block.examples.n_rows - unknown])

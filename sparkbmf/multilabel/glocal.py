@@ -9,6 +9,7 @@ where Z_m Z_m' is group m's learned label Laplacian. Each round lowers it in V, 
 The blocks solve V and return sums over their rows; the driver does the rest from those sums.
 """
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -25,7 +26,6 @@ from sparkbmf.multilabel.options import GlocalOptions
 from sparkbmf.multilabel.tuning import Fitted, Stages
 
 MOST_DRIVER_VALUES = 1 << 25  # in one array
-_MOST_DEFAULT_RANK = 64
 _LAPLACIAN_WIDTH = 20
 _STRONGEST_RIDGE, _RIDGE_STEP = 25.0, 2.5
 _ROUNDS_PER_RIDGE = 2
@@ -117,11 +117,18 @@ def _laplacian_weights(data: TrainingSet, options: GlocalOptions) -> dict[str, f
     return {"cg": cg, "cl": cl}
 
 
+def _default_rank(data: TrainingSet) -> int:
+    """A higher rank is more accurate, so it is as high as is cheap."""
+    room = MOST_DRIVER_VALUES // 4
+    rank = min(max(200_000_000 // data.n_values, 64), 256)
+    if data.known_share < 1:  # every row and every label then has a rank x rank system
+        rank = min(64, math.isqrt(room // data.n_labels) - 1)
+    return max(min(rank, room // max(data.n_features, data.n_labels)), 8)
+
+
 def _rank(data: TrainingSet, options: GlocalOptions) -> int:
-    """Unknown labels need a rank x rank matrix for every label, which bounds the rank."""
     grams = data.n_labels if data.known_share < 1 else 1
-    affordable = max(int(np.sqrt(MOST_DRIVER_VALUES / 4 / grams)) - 1, 1)
-    rank = min(options.rank or min(affordable, _MOST_DEFAULT_RANK), data.n_labels)
+    rank = min(options.rank or _default_rank(data), data.n_labels)
     size = max(
         grams * (rank + 1) ** 2,
         max(data.n_features, data.n_labels) * rank,

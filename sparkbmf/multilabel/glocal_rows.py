@@ -88,7 +88,9 @@ class FeatureGrams:
         """The sum over groups of X_m'X_m P mixers[m]."""
         if self.are_held:
             return (self._grams @ P @ mixers).sum(axis=0)
-        return self._blocks.reduce(_gram_times, (P, mixers, self._rows))
+        # Memory bounds a pass, so single precision makes it twice as fast.
+        task = P.astype(np.float32), mixers.astype(np.float32), self._rows
+        return self._blocks.reduce(_gram_times, task).astype(np.float64)
 
     def preconditioner(self, ridge: float) -> Callable[[np.ndarray], np.ndarray]:
         """Divides by X'X + ridge, or by its diagonal."""

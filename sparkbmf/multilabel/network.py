@@ -3,7 +3,7 @@
     hidden   = relu(features @ inputs + input_bias)     neural learner only
     evidence = hidden @ factors                         one number per Boolean factor
     log-odds of a factor = evidence + factor_bias
-    log-odds of a label  = [evidence, relu(evidence)] @ decoder + label_bias
+    log-odds of a label  = [evidence, relu(evidence)] @ decoder' + label_bias
 
 The decoder starts as the Boolean patterns. Its second half lets the evidence for a factor weigh
 differently from the evidence against it. The OR decoder has no weights: a label is as likely as the
@@ -29,7 +29,7 @@ class Weights(NamedTuple):
     input_bias: np.ndarray
     factors: np.ndarray  # hidden units x factors; empty for the linear learner
     factor_bias: np.ndarray
-    decoder: np.ndarray  # 2 * factors x labels; empty for the OR decoder
+    decoder: np.ndarray  # labels x 2 * factors; empty for the OR decoder
     label_bias: np.ndarray
 
     @property
@@ -40,10 +40,14 @@ class Weights(NamedTuple):
     def learns_decoder(self) -> bool:
         return self.decoder.size > 0
 
+    def for_labels(self, labels: np.ndarray | slice) -> "Weights":
+        return self._replace(decoder=self.decoder[labels], label_bias=self.label_bias[labels])
+
 
 class Targets(NamedTuple):
     ones: Csr
     unknown: Csr
+    importance: np.ndarray | None = None  # of each column's loss, where that is not 1
 
 
 class Network(NamedTuple):
@@ -87,8 +91,8 @@ def gradients(
     if weights.learns_decoder:
         signals = _with_positive_part(evidence)
         d_odds = _errors(_decode(weights, signals), labels)
-        d_decoder, d_label_bias = signals.T @ d_odds, d_odds.sum(axis=0)
-        d_whole, d_positive = np.hsplit(d_odds @ weights.decoder.T, 2)
+        d_decoder, d_label_bias = d_odds.T @ signals, d_odds.sum(axis=0)
+        d_whole, d_positive = np.hsplit(d_odds @ weights.decoder, 2)
         d_evidence = d_evidence + d_whole + d_positive * (evidence > 0)
     d_first, d_factors = d_evidence, weights.factors
     if weights.is_neural:
@@ -117,7 +121,7 @@ def _with_positive_part(evidence: np.ndarray) -> np.ndarray:
 
 
 def _decode(weights: Weights, signals: np.ndarray) -> np.ndarray:
-    odds = signals @ weights.decoder
+    odds = signals @ weights.decoder.T
     odds += weights.label_bias
     return odds
 
@@ -130,4 +134,6 @@ def _errors(odds: np.ndarray, targets: Targets) -> np.ndarray:
     errors += 0.5
     errors[cells_of(targets.ones)] -= 1
     errors[cells_of(targets.unknown)] = 0
+    if targets.importance is not None:
+        errors *= targets.importance
     return errors
