@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -40,9 +40,10 @@ class _LabelEstimator(Estimator):
     held-out training rows) and `manifest_`.
     """
 
+    _method: ClassVar[type[FactorOptions | GlocalOptions]]
+
     def fit(self, X: Any, y: Any) -> Self:
-        assert isinstance(self, FactorOptions | GlocalOptions)
-        options = self.of(self)
+        options = self._method.of(self)
         with LocalEngine() as engine:
             self._restore(train(_examples(engine, as_features(X), y), options))
         return self
@@ -122,6 +123,8 @@ class FactorClassifier(FactorOptions, _LabelEstimator):
     it has `components_`, the patterns: sparse Boolean, rank x labels.
     """
 
+    _method = FactorOptions
+
     @property
     def components_(self) -> sparse.csr_array:
         return self._network().patterns.to_scipy(len(self.classes_))
@@ -143,6 +146,8 @@ class Glocal(GlocalOptions, _LabelEstimator):
     The parameters are the options of `sparkbmf train --model glocal`. Besides the fitted attributes
     of both models it has `components_`, which is U': dense, rank x labels.
     """
+
+    _method = GlocalOptions
 
     @property
     def components_(self) -> np.ndarray:

@@ -80,8 +80,8 @@ def _step(trainee: Trainee, batch: Lessons, dropout: float, rng: np.random.Gener
     _adagrad(weights.inputs, features, gradient.inputs, squares.inputs)
     steps = trainee.steps + 1
     rate = np.float32(_RATE * np.sqrt(1 - _MEMORY**steps))
-    for arrays in zip(weights[1:], gradient[1:], squares[1:], strict=True):
-        _rmsprop(*(array.reshape(-1) for array in arrays), rate)
+    for array, slopes, past in zip(weights[1:], gradient[1:], squares[1:], strict=True):
+        _rmsprop(array.reshape(-1), slopes.reshape(-1), past.reshape(-1), rate)
     for whole, part in ((trainee.weights, weights), (trainee.squares, squares)):
         whole.decoder[labels], whole.label_bias[labels] = part.decoder, part.label_bias
     return trainee._replace(steps=steps)
@@ -139,7 +139,9 @@ def _adagrad(
 
 
 @kernel(fastmath=True)
-def _rmsprop(weights: np.ndarray, gradient: np.ndarray, squares: np.ndarray, rate: float) -> None:
+def _rmsprop(
+    weights: np.ndarray, gradient: np.ndarray, squares: np.ndarray, rate: np.float32
+) -> None:
     old, new, floor = np.float32(_MEMORY), np.float32(1 - _MEMORY), np.float32(1e-12)
     for at in range(len(weights)):
         squares[at] = old * squares[at] + new * gradient[at] * gradient[at] + floor

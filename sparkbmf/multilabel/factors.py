@@ -46,7 +46,7 @@ def default_rank(n_labels: int) -> int:
 
 def find_patterns(matrix: Matrix, options: FactorOptions, checkpoint: Checkpoint) -> Csr:
     rank = options.rank or default_rank(matrix.n_cols)
-    search = BooleanOptions(rank, effort="low", seed=options.seed)
+    search = BooleanOptions(rank=rank, effort="low", seed=options.seed)
     return factorize(matrix, search, checkpoint).patterns
 
 
@@ -66,7 +66,9 @@ def fit(stages: Stages, options: FactorOptions, patterns: Csr) -> Fitted:
 
     def dropout_after(merits: np.ndarray) -> float:
         return (
-            _dropout(weights, data.n_rows, merits) if options.dropout is None else options.dropout
+            dropout_for(weights, data.n_rows, merits)
+            if options.dropout is None
+            else options.dropout
         )
 
     def train(run: Run, merits: np.ndarray, rows: Draws = data.training) -> Run:
@@ -79,15 +81,16 @@ def fit(stages: Stages, options: FactorOptions, patterns: Csr) -> Fitted:
     search = stages.while_improving("training", start, train, network, _PATIENCE)
     final, merits, n_rounds = search.best, search.merits, search.best_round + 1
     if data.worth_refitting:
-        final = stages.repeat(
+        again = stages.repeat(
             "refitting", start, lambda run, done: train(run, merits[:done], ALL_ROWS), n_rounds
         )
+        final = network(again)
     history = {
         "rounds": n_rounds,
         "dropout": round(dropout_after(merits[: n_rounds - 1]), 3),
         "held_out_merit": merits.tolist(),
     }
-    return Fitted(network(search.best), network(final), history)
+    return Fitted(search.best, final, history)
 
 
 def _round(lessons: Blocks[Lessons], run: Run, task: Round) -> Run:
@@ -106,7 +109,7 @@ def _round(lessons: Blocks[Lessons], run: Run, task: Round) -> Run:
     return Run(trainee, drift, Weights(*(past * old + (1 - past) * new for old, new in pairs)))
 
 
-def _dropout(weights: Weights, n_rows: int, merits: np.ndarray) -> float:
+def dropout_for(weights: Weights, n_rows: int, merits: np.ndarray) -> float:
     """More for fewer rows, and a notch more after each round that made held-out rows worse."""
     kept, fewest_kept = 0.9, 1 - _MOST_DROPOUT
     if weights.is_neural:
@@ -157,13 +160,16 @@ def _check_size(n_weights: int) -> None:
         )
 
 
-def _with_factors(block: Examples, shared: tuple[BestRule, int]) -> Lessons:
+def unknown_factors(unknown: Csr, patterns: Csr, n_labels: int) -> Csr:
     """A factor is unknown for a row that knows none of the labels in its pattern."""
+    counts = unknown.to_scipy(n_labels, np.int32) @ patterns.to_scipy(n_labels, np.int32).T
+    return Csr.from_scipy(counts).keep(counts.data == patterns.lengths[counts.indices])
+
+
+def _with_factors(block: Examples, shared: tuple[BestRule, int]) -> Lessons:
     rule, n_labels = shared
     labels = RowBlock(pa.array(np.arange(block.n_rows)), block.ones, block.unknown, n_labels)
-    holders = rule.patterns.to_scipy(n_labels, np.int32).T
-    counts = (block.unknown.to_scipy(n_labels, np.int32) @ holders).tocsr()
-    unknown = Csr.from_scipy(counts).keep(counts.data == rule.patterns.lengths[counts.indices])
+    unknown = unknown_factors(block.unknown, rule.patterns, n_labels)
     return Lessons(block, Targets(rule.row_factors(labels), unknown))
 
 

@@ -11,7 +11,6 @@ The blocks solve V and return sums over their rows; the driver does the rest fro
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,11 +29,13 @@ _LAPLACIAN_WIDTH = 20
 _STRONGEST_RIDGE, _RIDGE_STEP = 25.0, 2.5
 _ROUNDS_PER_RIDGE = 2
 _ROUNDS_TO_SETTLE = 3
+_PATIENCE = 2
 
 
 class Run(NamedTuple):
     model: GlocalModel
-    objectives: np.ndarray  # at the start of each round, since the rows or penalties last changed
+    # At the start of each round, since the rows or the penalties last changed.
+    objectives: np.ndarray = np.empty(0)
 
 
 @dataclass(eq=False)
@@ -56,7 +57,7 @@ class Solver:
 
     def settle(self, model: GlocalModel, n_rounds: int, **changed: float) -> Run:
         """A few rounds under changed penalties."""
-        run = Run(model._replace(penalties=model.penalties._replace(**changed)), np.empty(0))
+        run = Run(model._replace(penalties=model.penalties._replace(**changed)))
         for _ in range(n_rounds):
             run = self.round(run)
         return run
@@ -65,10 +66,10 @@ class Solver:
 def fit(stages: Stages, options: GlocalOptions) -> Fitted:
     """As in the paper, first without the Laplacians and then with them."""
     data = stages.data
-    blocks = group_rows(data, options.groups, options.seed)
-    start = _starting_model(data, blocks.reduce(group_sizes, options.groups), options)
+    blocks = group_rows(data, options.n_groups, options.seed)
+    start = _starting_model(data, blocks.reduce(group_sizes, options.n_groups), options)
     solver, on_all_rows = (
-        Solver(blocks, rows, FeatureGrams(blocks, rows, options.groups, data.n_features))
+        Solver(blocks, rows, FeatureGrams(blocks, rows, options.n_groups, data.n_features))
         for rows in (data.training, ALL_ROWS)
     )
 
@@ -76,21 +77,23 @@ def fit(stages: Stages, options: GlocalOptions) -> Fitted:
         ridge = options.ridge or _STRONGEST_RIDGE / _RIDGE_STEP ** len(merits)
         return solver.settle(run.model, _ROUNDS_PER_RIDGE, rw=ridge * start.penalties.a)
 
-    search = partial(stages.while_improving, scorer=lambda run: run.model)
-    path = search("tuning", Run(start, np.empty(0)), weaken_ridge, patience=2)
-    run = solver.settle(path.best.model, 0, **_laplacian_weights(data, options))
-    tuned = search("training", run, solver.round, patience=2)
+    path = stages.while_improving("tuning", Run(start), weaken_ridge, _model, _PATIENCE)
+    run = solver.settle(path.best, 0, **_laplacian_weights(data, options))
+    tuned = stages.while_improving("training", run, solver.round, _model, _PATIENCE)
     final = tuned.best
     if data.worth_refitting:
-        run = Run(final.model, np.empty(0))
-        final = stages.repeat("refitting", run, on_all_rows.round, _ROUNDS_TO_SETTLE)
+        final = stages.repeat("refitting", Run(final), on_all_rows.round, _ROUNDS_TO_SETTLE).model
     history = {
         "rounds": _ROUNDS_PER_RIDGE * (path.best_round + 1) + tuned.best_round + 1,
-        "ridge": final.model.penalties.rw / final.model.penalties.a,
+        "ridge": final.penalties.rw / final.penalties.a,
         "held_out_merit": [*path.merits.tolist(), *tuned.merits.tolist()],
         "objective": tuned.latest.objectives.tolist(),
     }
-    return Fitted(tuned.best.model, final.model, history)
+    return Fitted(tuned.best, final, history)
+
+
+def _model(run: Run) -> GlocalModel:
+    return run.model
 
 
 def _starting_model(data: TrainingSet, sizes: np.ndarray, options: GlocalOptions) -> GlocalModel:
@@ -99,7 +102,7 @@ def _starting_model(data: TrainingSet, sizes: np.ndarray, options: GlocalOptions
     variance = np.mean(4 * data.label_rates * (1 - data.label_rates))
     a = data.known_share
     penalties = Penalties(a, rv=0.01 * a, ru=0.1 * a * variance * data.n_rows, rw=a, rb=0.01)
-    Z = rng.standard_normal((options.groups, data.n_labels, _LAPLACIAN_WIDTH))
+    Z = rng.standard_normal((options.n_groups, data.n_labels, _LAPLACIAN_WIDTH))
     return GlocalModel(
         W=np.zeros((data.n_features, rank)),
         U=np.linalg.qr(rng.standard_normal((data.n_labels, rank)))[0],
@@ -113,7 +116,7 @@ def _starting_model(data: TrainingSet, sizes: np.ndarray, options: GlocalOptions
 def _laplacian_weights(data: TrainingSet, options: GlocalOptions) -> dict[str, float]:
     """Scaled to the data as the authors' code scales them."""
     per_pair = float(data.label_known.sum() / data.n_rows**2)
-    cg, cl = options.global_weight * per_pair, options.local_weight * per_pair * options.groups**2
+    cg, cl = options.global_weight * per_pair, options.local_weight * per_pair * options.n_groups**2
     return {"cg": cg, "cl": cl}
 
 
@@ -132,12 +135,12 @@ def _rank(data: TrainingSet, options: GlocalOptions) -> int:
     size = max(
         grams * (rank + 1) ** 2,
         max(data.n_features, data.n_labels) * rank,
-        options.groups * data.n_labels * _LAPLACIAN_WIDTH,
+        options.n_groups * data.n_labels * _LAPLACIAN_WIDTH,
     )
     if size > MOST_DRIVER_VALUES:
         raise InputError(
             f"at rank {rank}, GLOCAL would need an array of {size:,} numbers, but at most "
-            f"{MOST_DRIVER_VALUES:,} are supported: lower rank or groups, or drop the rarest "
+            f"{MOST_DRIVER_VALUES:,} are supported: lower rank or n_groups, or drop the rarest "
             "features or labels"
         )
     return rank

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from sparkbmf.blocks.features import Matrix as Features
 from sparkbmf.engine.base import Blocks
@@ -122,7 +122,7 @@ def _nearest(block: Examples, centers: np.ndarray) -> Grouped:
 def _grams(block: Grouped, task: tuple[int, Draws]) -> np.ndarray:
     def gram(features: Features) -> np.ndarray:
         X = features.astype(np.float64)
-        return (X.T @ X).toarray() if sparse.issparse(X) else X.T @ X
+        return X.T @ X if isinstance(X, np.ndarray) else (X.T @ X).toarray()
 
     n_groups, rows = task
     examples, groups = block.part(rows)

@@ -38,7 +38,7 @@ class FactorOptions(TrainingOptions):
 class GlocalOptions(TrainingOptions):
     model: ClassVar[str] = "glocal"
 
-    groups: int = option(3, "glocal: groups of rows, each with a Laplacian.", between(1, 64))
+    n_groups: int = option(3, "glocal: groups of rows, each with a Laplacian.", between(1, 64))
     ridge: float | None = option(None, "glocal: penalty on the weights [tuned].", POSITIVE)
     global_weight: float = option(1e-3, "glocal: weight of the global Laplacian.", at_least(0))
     local_weight: float = option(1e-5, "glocal: weight of the local Laplacians.", at_least(0))

@@ -14,7 +14,7 @@ def times(features: Features, weights: np.ndarray) -> np.ndarray:
     if isinstance(features, np.ndarray):
         return features @ weights
     product = np.zeros((features.shape[0], weights.shape[1]), weights.dtype)
-    weights = np.require(weights, requirements="CW")
+    weights = np.require(weights, requirements=["C", "W"])
     _gather(features.indptr, features.indices, features.data, weights, product)
     return product
 

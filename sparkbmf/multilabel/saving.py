@@ -73,8 +73,8 @@ def from_saved(saved: SavedModel) -> Classifier:
     else:
         W, U, b, Z, shares, penalties = (arrays[name].astype(float) for name in GlocalModel._fields)
         scorer = GlocalModel(W, U, b, Z, shares, Penalties(*penalties))
-    kept = arrays["kept"].astype(np.int64)
-    scaler = Scaler(int(arrays["width"]), kept, arrays["scale"], arrays["center"])
+    scale, center = arrays["scale"].astype(float), arrays["center"].astype(float)
+    scaler = Scaler(int(arrays["width"]), arrays["kept"].astype(np.int64), scale, center)
     return Classifier(labels, scaler, scorer, float(arrays["threshold"]))
 
 

@@ -17,7 +17,7 @@ from sparkbmf.errors import InputError
 
 MOST_FEATURES = 1 << 22
 _DENSE_FROM = 0.5  # share of non-zero values
-_SIZE_SPREAD = 3  # a feature whose values are further from the usual size is in other units
+_SIZE_SPREAD = 3  # within this factor of the usual, the size of a feature's values has meaning
 _MOST_DEVIATIONS = 20  # so that one wild value cannot drown the rest of its row
 
 
@@ -68,7 +68,7 @@ def fit_scaler(moments: Moments, n_rows: int, scaling: str) -> Scaler:
     _, non_zeros, sums, squares = moments
     mean = sums / n_rows
     variance = squares / n_rows - mean**2
-    varies = variance > 1e-13 * mean**2  # less is rounding
+    varies = variance > 1e-13 * mean**2 + 1e-60  # less is rounding
     if not varies.any():
         raise InputError("every row has the same features, so there is nothing to learn from")
     if scaling == "auto":
@@ -81,8 +81,9 @@ def fit_scaler(moments: Moments, n_rows: int, scaling: str) -> Scaler:
     if scaling == "tfidf":
         rarity = 1 + np.log(n_rows / non_zeros[kept])
         sizes = np.sqrt(squares[kept] / non_zeros[kept])
-        bounds = np.median(sizes) / _SIZE_SPREAD, np.median(sizes) * _SIZE_SPREAD
-        scale = np.sqrt(rarity) * np.clip(sizes, *bounds) / sizes / bounds[1]
+        usual = np.median(sizes)
+        in_other_units = np.abs(np.log(sizes / usual)) > np.log(_SIZE_SPREAD)
+        scale = np.sqrt(rarity) / np.where(in_other_units, sizes, usual)
     return Scaler(len(mean), kept, scale, np.empty(0))
 
 

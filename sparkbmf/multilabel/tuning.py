@@ -13,6 +13,7 @@ from sparkbmf.multilabel.scoring import Scorer
 from sparkbmf.progress import progress
 
 State = TypeVar("State")  # arrays and numbers, in named tuples
+Model = TypeVar("Model", bound=Scorer)
 
 _LEAST_GAIN = 2e-3  # in merit; smaller gains are noise, or not worth their rounds
 
@@ -23,9 +24,9 @@ class Fitted(NamedTuple):
     history: dict[str, Any]  # for the manifest
 
 
-class Search(NamedTuple, Generic[State]):
+class Search(NamedTuple, Generic[State, Model]):
     latest: State
-    best: State
+    best: Model
     merits: np.ndarray  # after each round
 
     @property
@@ -48,17 +49,17 @@ class Stages:
         name: str,
         start: State,
         step: Callable[[State, np.ndarray], State],
-        scorer: Callable[[State], Scorer],
+        model_of: Callable[[State], Model],
         patience: int,
-    ) -> Search[State]:
+    ) -> Search[State, Model]:
         """Call `step(state, merits so far)` until `patience` rounds in a row gain nothing."""
-        search = self._resume(name, Search(start, start, np.empty(0)))
+        search = self._resume(name, Search(start, model_of(start), np.empty(0)))
         with progress(name.capitalize(), self.max_rounds) as advance:
             while len(search.merits) < self.max_rounds and not search.stalled(patience):
                 state = step(search.latest, search.merits)
-                task = scorer(state), self.data.held_out, 0.0
+                task = model_of(state), self.data.held_out, 0.0
                 merit = self.data.blocks.reduce(tally_block, task).merit()
-                best = state if merit > search.merits.max(initial=-1) else search.best
+                best = model_of(state) if merit > search.merits.max(initial=-1) else search.best
                 search = Search(state, best, np.append(search.merits, merit))
                 self._save(name, search)
                 advance(f"held-out merit {merit:.4f}")

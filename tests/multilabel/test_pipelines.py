@@ -1,0 +1,62 @@
+"""The pyspark.ml estimators."""
+
+import numpy as np
+import pytest
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.feature import HashingTF
+from pyspark.ml.tuning import CrossValidator
+
+import sparkbmf
+from sparkbmf.ml import FactorClassifier, Glocal, LabelEvaluator
+from tests.multilabel.examples import hide, planted, write
+
+X, Y = planted()
+
+
+@pytest.fixture(scope="module")
+def frame(spark, tmp_path_factory):
+    path = write(tmp_path_factory.mktemp("pipelines") / "train.parquet", X, hide(Y, 0.2))
+    return spark.read.parquet(str(path))
+
+
+@pytest.fixture(scope="module")
+def model(frame):
+    return FactorClassifier(rank=4, top=12).fit(frame)
+
+
+def test_transform_gives_what_the_python_estimator_gives(model, frame):
+    rows = model.transform(frame).orderBy("row").collect()
+    expected = sparkbmf.FactorClassifier(rank=4).fit(X, hide(Y, 0.2))
+    assert list(rows[0].asDict()) == [*frame.columns, "prediction", "ranked", "scores"]
+    np.testing.assert_allclose([r.scores for r in rows], expected.predict_top(X, 12)[1], atol=1e-4)
+
+
+def test_the_evaluator_agrees_with_the_metrics(model, frame):
+    metrics, predictions = model.evaluate(frame), model.transform(frame)
+    for name, key in (("ndcg", "ndcg_at_3"), ("precision", "precision_at_3"), ("micro_f1",) * 2):
+        found = LabelEvaluator(metricName=name, k=3).evaluate(predictions)
+        assert found == pytest.approx(metrics[key])
+
+
+def test_features_of_another_width_are_refused(model, spark):
+    narrow = spark.createDataFrame([(5, [1.0, 2.0])], "row long, features array<double>")
+    with pytest.raises(Exception, match="row 5 has 2 features, but 40 are expected"):
+        model.transform(narrow).collect()
+
+
+def test_cross_validation_with_a_label_that_occurs_once(spark, tmp_path):
+    path = write(tmp_path / "rare.parquet", X, np.c_[Y, np.arange(len(Y)) == 0])
+    validator = CrossValidator(
+        estimator=Glocal(), estimatorParamMaps=[{}], evaluator=LabelEvaluator(), numFolds=3, seed=0
+    )
+    assert 0.8 < validator.fit(spark.read.parquet(str(path))).avgMetrics[0] <= 1
+
+
+def test_a_pipeline_from_words_to_labels_is_saved_and_loaded(spark, tmp_path):
+    lines = [(["cat", "purr"], ["pet"]), (["bus", "road"], ["travel"])] * 10
+    texts = spark.createDataFrame(lines, "words array<string>, tags array<string>")
+    hashing = HashingTF(inputCol="words", outputCol="counts")
+    stages = [hashing, Glocal(featuresField="counts", listField="tags", predictionCol="guess")]
+    Pipeline(stages=stages).fit(texts).save(str(tmp_path / "pipeline"))
+    rows = PipelineModel.load(str(tmp_path / "pipeline")).transform(texts).collect()
+    assert [row.guess for row in rows] == [row.tags for row in rows]
