@@ -3,6 +3,7 @@
 from sparkbmf.cli.command import Call, Command
 from sparkbmf.cli.job import model_fingerprint, open_job
 from sparkbmf.engine.saved import SavedModel
+from sparkbmf.engine.threads import one_thread
 from sparkbmf.io.sources import InputOptions
 from sparkbmf.multilabel.classifier import predictions
 from sparkbmf.multilabel.options import PredictOptions
@@ -16,7 +17,8 @@ def run(call: Call) -> None:
         classifier = from_saved(saved)
         matrix = job.load(extra=[call.options(InputOptions).features_field], labelled=False)
         job.begin(matrix.fingerprint, model_fingerprint(saved))
-        job.write("", predictions(matrix, classifier, options))
+        with one_thread():
+            job.write("", predictions(matrix, classifier, options))
         job.publish(SavedModel({"input": matrix.summary()}), one_table=True)
 
 

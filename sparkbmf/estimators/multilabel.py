@@ -16,6 +16,7 @@ from sparkbmf.blocks.rows import Csr
 from sparkbmf.engine.local import LocalEngine
 from sparkbmf.engine.matrix import Matrix
 from sparkbmf.engine.saved import SavedModel
+from sparkbmf.engine.threads import one_thread
 from sparkbmf.errors import InputError
 from sparkbmf.estimators.base import Estimator
 from sparkbmf.estimators.features import as_features
@@ -25,7 +26,7 @@ from sparkbmf.multilabel.glocal_model import GlocalModel
 from sparkbmf.multilabel.network import Network
 from sparkbmf.multilabel.options import FactorOptions, GlocalOptions, PredictOptions
 from sparkbmf.multilabel.saving import from_saved
-from sparkbmf.multilabel.training import one_thread_per_block, train
+from sparkbmf.multilabel.training import train
 
 T = TypeVar("T")
 
@@ -96,7 +97,7 @@ class _LabelEstimator(Estimator):
         def of_stretch(start: int) -> T:
             return fn(scaler.apply(features[start : start + _ROWS_PER_TASK]))
 
-        with LocalEngine() as engine, one_thread_per_block():
+        with LocalEngine() as engine, one_thread():
             return list(engine.each(of_stretch, range(0, features.shape[0] or 1, _ROWS_PER_TASK)))
 
     def _labelled(self, engine: LocalEngine, X: Any, y: Any) -> Matrix:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 import pyarrow as pa
 from pyspark.ml.evaluation import Evaluator
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
@@ -10,12 +11,14 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sparkbmf.blocks.layout import Fields, Layout
+from sparkbmf.blocks.packing import pack_one
 from sparkbmf.engine.saved import SavedModel
 from sparkbmf.engine.spark import SparkEngine
 from sparkbmf.engine.spark_frames import column
+from sparkbmf.errors import InputError
 from sparkbmf.io.loading import load_matrix
 from sparkbmf.ml.base import OptionParams, SparkEstimator, SparkModel, with_fields
-from sparkbmf.multilabel.classifier import Classifier, evaluate
+from sparkbmf.multilabel.classifier import Classifier, complete_block, evaluate
 from sparkbmf.multilabel.options import FactorOptions, GlocalOptions, PredictOptions
 from sparkbmf.multilabel.saving import from_saved
 from sparkbmf.multilabel.training import train
@@ -51,6 +54,15 @@ class LabelModel(SparkModel):
             table, extra = engine.from_frame(dataset), [inputs.features_field]
             matrix = load_matrix(table, inputs, extra=extra, model_columns=classifier.labels)
             return evaluate(matrix, classifier)
+
+    def complete(self, dataset: DataFrame, name: str = "completed") -> DataFrame:
+        """Add a field of each row's labels, with the unknown ones filled in by a GLOCAL model."""
+        if self.summary["model"] != GlocalOptions.model:
+            raise InputError("only a Glocal model completes labels: use transform")
+        classifier, inputs = from_saved(self.saved), self.options(_Inputs)
+        fields = Fields.find(dataset.columns, inputs, [inputs.features_field])
+        added = pa.schema({name: pa.list_(classifier.labels.type)})
+        return with_fields(dataset, _complete, (classifier, fields, name), added)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         classifier, inputs = from_saved(self.saved), self.options(_Inputs)
@@ -129,6 +141,13 @@ def _dcg(hits: Column, k: int) -> Column:
 
 def _total(values: Column) -> Column:
     return F.aggregate(values, F.lit(0.0), lambda total, value: total + value)
+
+
+def _complete(chunk: pa.Table, shared: tuple[Classifier, Fields, str]) -> pa.Table:
+    classifier, fields, name = shared
+    numbered = chunk.select(fields.names[1:]).append_column(fields.row, [np.arange(len(chunk))])
+    block = pack_one(numbered, fields).numbered(classifier.labels)
+    return pa.table({name: complete_block(block, classifier).to_arrow(classifier.labels)})
 
 
 def _predict(

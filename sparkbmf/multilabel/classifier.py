@@ -11,6 +11,8 @@ from sparkbmf.blocks.features import Matrix as Features
 from sparkbmf.blocks.rows import Csr, RowBlock
 from sparkbmf.engine.base import Table
 from sparkbmf.engine.matrix import Matrix
+from sparkbmf.engine.threads import one_thread
+from sparkbmf.errors import InputError
 from sparkbmf.multilabel.examples import ALL_ROWS, Examples
 from sparkbmf.multilabel.glocal_model import GlocalModel
 from sparkbmf.multilabel.metrics import Tally, tally_block
@@ -18,6 +20,8 @@ from sparkbmf.multilabel.options import PredictOptions
 from sparkbmf.multilabel.products import times
 from sparkbmf.multilabel.scaling import Scaler, feature_column
 from sparkbmf.multilabel.scoring import Scorer, at_least, best_labels, cells_of, rows_at_once
+
+MOST_LISTED = 1 << 26
 
 
 class Prediction(NamedTuple):
@@ -81,11 +85,18 @@ class Classifier:
 
 def evaluate(matrix: Matrix, classifier: Classifier) -> dict[str, float]:
     """`matrix` has the classifier's labels as its columns, and raw features."""
-    metrics = matrix.blocks.reduce(_evaluate, classifier).metrics()
+    with one_thread():
+        metrics = matrix.blocks.reduce(_evaluate, classifier).metrics()
     return metrics | {"ignored_ones": matrix.ignored_ones}
 
 
 def predictions(matrix: Matrix, classifier: Classifier, options: PredictOptions) -> Table:
+    listed = min(options.top, len(classifier.labels)) * matrix.n_rows // matrix.blocks.n_blocks
+    if listed > MOST_LISTED:
+        raise InputError(
+            f"a block of rows would list {listed:,} labels, but at most {MOST_LISTED:,} are "
+            "supported: lower top, or raise blocks"
+        )
     schema = classifier.prediction_schema.insert(0, pa.field("row", matrix.row_type))
     return matrix.blocks.table(_predictions, (classifier, options), schema)
 

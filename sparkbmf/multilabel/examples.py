@@ -1,8 +1,8 @@
 """Training data: blocks of scaled features and labels, with some rows held out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +13,8 @@ from sparkbmf.blocks.rows import Csr, RowBlock
 from sparkbmf.engine.base import Blocks
 from sparkbmf.engine.matrix import Matrix
 from sparkbmf.multilabel.options import TrainingOptions
-from sparkbmf.multilabel.scaling import Scaler, feature_column
+from sparkbmf.multilabel.scaling import Moments, Scaler, feature_column
+from sparkbmf.progress import log
 
 _MOST_HELD_OUT = 5_000
 _FEWEST_HELD_OUT = 10  # labelled rows; fewer would tune the model to chance
@@ -75,63 +76,70 @@ class Draws(NamedTuple):
 ALL_ROWS = Draws()
 
 
-@dataclass(eq=False)
-class TrainingSet:
-    blocks: Blocks[Examples]
+class Sizes(NamedTuple):
+    """What the driver knows of the training rows."""
+
     n_rows: int
     n_features: int
-    n_values: int  # stored, in all rows' features
+    n_values: int  # that the scaled features store
     label_ones: np.ndarray
     label_known: np.ndarray
-    held_out: Draws = ALL_ROWS
-    training: Draws = ALL_ROWS
+
+    @classmethod
+    def of(cls, matrix: Matrix, scaler: Scaler, moments: Moments) -> "Sizes":
+        n_rows, n_features, is_dense = matrix.n_rows, len(scaler.kept), len(scaler.center) > 0
+        n_values = n_rows * n_features if is_dense else int(moments.non_zeros[scaler.kept].sum())
+        return cls(n_rows, n_features, n_values, matrix.column_ones, n_rows - matrix.column_unknown)
 
     @property
     def n_labels(self) -> int:
         return len(self.label_ones)
 
     @property
-    def known_share(self) -> float:
-        return float(self.label_known.mean() / self.n_rows)
+    def n_unknown(self) -> int:
+        return int((self.n_rows - self.label_known).sum())
 
     @property
-    def density(self) -> float:
-        """The share of ones among the known cells."""
-        return float(self.label_ones.sum() / self.label_known.sum())
+    def n_stored(self) -> int:
+        return self.n_values + int(self.label_ones.sum()) + self.n_unknown
 
     @property
     def label_rates(self) -> np.ndarray:
         """How often each label is on; never 0 or 1, even for a label that is never known."""
-        return (self.label_ones + min(self.density, 0.5)) / (self.label_known + 1)
+        density = self.label_ones.sum() / self.label_known.sum()
+        return (self.label_ones + min(density, 0.5)) / (self.label_known + 1)
+
+
+@dataclass(eq=False)
+class TrainingSet:
+    blocks: Blocks[Examples]
+    sizes: Sizes
+    cut: float  # rows that draw at most this are held out
 
     @property
-    def holds_out(self) -> bool:
-        return self.held_out != ALL_ROWS
+    def held_out(self) -> Draws:
+        """The training rows themselves, where none are held out."""
+        return Draws(high=self.cut) if self.cut else ALL_ROWS
+
+    @property
+    def training(self) -> Draws:
+        return Draws(low=self.cut)
 
     @property
     def worth_refitting(self) -> bool:
-        return self.training.low >= _REFIT_FROM
-
-    def facts(self) -> dict[str, Any]:
-        """All but the blocks, which cannot travel."""
-        return {name: value for name, value in vars(self).items() if name != "blocks"}
-
-    def holding_out(self, share: float) -> "TrainingSet":
-        """With `share` of the rows set aside, unless that leaves too few labelled ones."""
-        cut = min(share, _MOST_HELD_OUT / self.n_rows)
-        if self.blocks.reduce(_count_labelled, Draws(high=cut)) < _FEWEST_HELD_OUT:
-            return self
-        return replace(self, held_out=Draws(high=cut), training=Draws(low=cut))
+        return self.cut >= _REFIT_FROM
 
 
 def prepare(
-    matrix: Matrix, scaler: Scaler, n_values: int, n_blocks: int, options: TrainingOptions
+    matrix: Matrix, scaler: Scaler, sizes: Sizes, n_blocks: int, options: TrainingOptions
 ) -> TrainingSet:
     """Scale the features once, and deal the rows into `n_blocks` by their ids alone."""
     blocks = matrix.blocks.regroup(_deal, _gather, (scaler, options.seed, n_blocks), n_blocks)
-    known = matrix.n_rows - matrix.column_unknown
-    data = TrainingSet(blocks, matrix.n_rows, len(scaler.kept), n_values, matrix.column_ones, known)
-    return data.holding_out(options.holdout)
+    cut = min(options.holdout, _MOST_HELD_OUT / sizes.n_rows)
+    if blocks.reduce(_count_labelled, Draws(high=cut)) < _FEWEST_HELD_OUT:
+        log.warning("Too few labelled rows to hold some out: the metrics are of training rows")
+        cut = 0
+    return TrainingSet(blocks, sizes, cut)
 
 
 def _deal(block: RowBlock, plan: tuple[Scaler, int, int]) -> Iterator[tuple[int, Examples]]:

@@ -19,7 +19,7 @@ from sparkbmf.engine.checkpoint import Checkpoint
 from sparkbmf.engine.matrix import Matrix
 from sparkbmf.errors import InputError
 from sparkbmf.multilabel.descent import Lessons, Round, Trainee, descend
-from sparkbmf.multilabel.examples import ALL_ROWS, Draws, Examples, TrainingSet
+from sparkbmf.multilabel.examples import ALL_ROWS, Draws, Examples, Sizes
 from sparkbmf.multilabel.network import Network, Targets, Weights
 from sparkbmf.multilabel.options import FactorOptions
 from sparkbmf.multilabel.tuning import Fitted, Stages
@@ -44,32 +44,39 @@ def default_rank(n_labels: int) -> int:
     return min(max(n_labels // 2, 1), _MOST_DEFAULT_RANK)
 
 
+def check_size(sizes: Sizes, options: FactorOptions) -> None:
+    rank, n_units = options.rank or default_rank(sizes.n_labels), _hidden_units(sizes, options)
+    n_weights = sizes.n_features * (n_units or rank) + (n_units + 2 * sizes.n_labels) * rank
+    if n_weights > MOST_WEIGHTS:
+        raise InputError(
+            f"the network would have {n_weights:,} weights, but at most {MOST_WEIGHTS:,} are "
+            "supported: lower hidden or rank, or drop the rarest features or labels"
+        )
+
+
 def find_patterns(matrix: Matrix, options: FactorOptions, checkpoint: Checkpoint) -> Csr:
     rank = options.rank or default_rank(matrix.n_cols)
     search = BooleanOptions(rank=rank, effort="low", seed=options.seed)
     return factorize(matrix, search, checkpoint).patterns
 
 
-def blocks_for(n_rows: int, n_values: int) -> int:
+def blocks_for(sizes: Sizes) -> int:
     """The result depends on the blocks, so their number must depend on the data alone."""
-    return math.ceil(max(n_rows / _ROWS_PER_BLOCK, n_values / _VALUES_PER_BLOCK))
+    return math.ceil(max(sizes.n_rows / _ROWS_PER_BLOCK, sizes.n_stored / _VALUES_PER_BLOCK))
 
 
 def fit(stages: Stages, options: FactorOptions, patterns: Csr) -> Fitted:
     """Train until the held-out rows stop gaining; then the same rounds again on all rows."""
-    data = stages.data
-    rule = BestRule(patterns, BooleanOptions().weights, data.n_rows)
-    lessons = data.blocks.map(_with_factors, (rule, data.n_labels))
+    data, sizes = stages.data, stages.data.sizes
+    rule = BestRule(patterns, BooleanOptions().weights, sizes.n_rows)
+    lessons = data.blocks.map(_with_factors, (rule, sizes.n_labels))
     factor_counts = lessons.reduce(_count_factors, patterns.n_sets)
-    weights = _starting_weights(data, patterns, factor_counts, options)
+    weights = _starting_weights(sizes, patterns, factor_counts, options)
     start = Run(Trainee.fresh(weights), Weights(*map(np.zeros_like, weights)), weights)
 
     def dropout_after(merits: np.ndarray) -> float:
-        return (
-            dropout_for(weights, data.n_rows, merits)
-            if options.dropout is None
-            else options.dropout
-        )
+        tuned = dropout_for(weights, sizes.n_rows, merits)
+        return tuned if options.dropout is None else options.dropout
 
     def train(run: Run, merits: np.ndarray, rows: Draws = data.training) -> Run:
         task = Round(run.trainee, rows, dropout_after(merits), options.seed, len(merits))
@@ -121,19 +128,18 @@ def dropout_for(weights: Weights, n_rows: int, merits: np.ndarray) -> float:
 
 
 def _starting_weights(
-    data: TrainingSet, patterns: Csr, factor_counts: np.ndarray, options: FactorOptions
+    sizes: Sizes, patterns: Csr, factor_counts: np.ndarray, options: FactorOptions
 ) -> Weights:
     """Every factor and label starts at its frequency, and the decoder starts as the patterns."""
     rng, rank = np.random.default_rng(options.seed), patterns.n_sets
-    n_units = _hidden_units(data.n_features, options) if options.learner == "neural" else 0
+    n_units = _hidden_units(sizes, options)
     width = n_units or rank
-    _check_size(data.n_features * width + (n_units + 2 * data.n_labels) * rank)
-    inputs = np.zeros((data.n_features, width), np.float32)
+    inputs = np.zeros((sizes.n_features, width), np.float32)
     if n_units:
         inputs = 0.04 * rng.standard_normal(inputs.shape, np.float32)
-    decoder = np.zeros((data.n_labels, 0))
+    decoder = np.zeros((sizes.n_labels, 0))
     if options.decoder == "learned":
-        holders = patterns.to_scipy(data.n_labels).T.toarray()
+        holders = patterns.to_scipy(sizes.n_labels).T.toarray()
         decoder = np.hstack([holders / holders.sum(axis=1, keepdims=True).clip(1), 0 * holders])
     ones, known = factor_counts
     weights = Weights(
@@ -142,22 +148,16 @@ def _starting_weights(
         factors=rng.normal(0, 0.3 / np.sqrt(width), (n_units, rank)),
         factor_bias=logit((ones + 0.5) / (known + 1)),
         decoder=decoder,
-        label_bias=logit(data.label_rates),
+        label_bias=logit(sizes.label_rates),
     )
     return Weights(*(np.ascontiguousarray(array, np.float32) for array in weights))
 
 
-def _hidden_units(n_features: int, options: FactorOptions) -> int:
-    affordable = _DEFAULT_INPUT_WEIGHTS // n_features // 64 * 64
+def _hidden_units(sizes: Sizes, options: FactorOptions) -> int:
+    if options.learner == "linear":
+        return 0
+    affordable = _DEFAULT_INPUT_WEIGHTS // sizes.n_features // 64 * 64
     return options.hidden or min(max(affordable, 128), 512)
-
-
-def _check_size(n_weights: int) -> None:
-    if n_weights > MOST_WEIGHTS:
-        raise InputError(
-            f"the network would have {n_weights:,} weights, but at most {MOST_WEIGHTS:,} are "
-            "supported: lower hidden or rank, or drop the rarest features or labels"
-        )
 
 
 def unknown_factors(unknown: Csr, patterns: Csr, n_labels: int) -> Csr:

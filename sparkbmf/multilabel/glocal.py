@@ -18,13 +18,14 @@ import numpy as np
 from sparkbmf.engine.base import Blocks
 from sparkbmf.errors import InputError
 from sparkbmf.multilabel import glocal_steps as steps
-from sparkbmf.multilabel.examples import ALL_ROWS, Draws, TrainingSet
+from sparkbmf.multilabel.examples import ALL_ROWS, Draws, Sizes
 from sparkbmf.multilabel.glocal_model import GlocalModel, Penalties
 from sparkbmf.multilabel.glocal_rows import FeatureGrams, Grouped, group_rows, group_sizes, sum_rows
 from sparkbmf.multilabel.options import GlocalOptions
 from sparkbmf.multilabel.tuning import Fitted, Stages
 
 MOST_DRIVER_VALUES = 1 << 25  # in one array
+_LOW_RANK, _HIGH_RANK, _PRODUCTS_PER_PASS = 64, 256, 200_000_000
 _LAPLACIAN_WIDTH = 20
 _STRONGEST_RIDGE, _RIDGE_STEP = 25.0, 2.5
 _ROUNDS_PER_RIDGE = 2
@@ -55,30 +56,27 @@ class Solver:
         model = steps.lower_weights(model, sums, self.grams)
         return Run(model, np.append(run.objectives, objective))
 
-    def settle(self, model: GlocalModel, n_rounds: int, **changed: float) -> Run:
-        """A few rounds under changed penalties."""
-        run = Run(model._replace(penalties=model.penalties._replace(**changed)))
-        for _ in range(n_rounds):
-            run = self.round(run)
-        return run
-
 
 def fit(stages: Stages, options: GlocalOptions) -> Fitted:
     """As in the paper, first without the Laplacians and then with them."""
-    data = stages.data
+    data, sizes = stages.data, stages.data.sizes
     blocks = group_rows(data, options.n_groups, options.seed)
-    start = _starting_model(data, blocks.reduce(group_sizes, options.n_groups), options)
+    start = _starting_model(sizes, blocks.reduce(group_sizes, options.n_groups), options)
     solver, on_all_rows = (
-        Solver(blocks, rows, FeatureGrams(blocks, rows, options.n_groups, data.n_features))
+        Solver(blocks, rows, FeatureGrams(blocks, rows, options.n_groups, sizes.n_features))
         for rows in (data.training, ALL_ROWS)
     )
 
     def weaken_ridge(run: Run, merits: np.ndarray) -> Run:
         ridge = options.ridge or _STRONGEST_RIDGE / _RIDGE_STEP ** len(merits)
-        return solver.settle(run.model, _ROUNDS_PER_RIDGE, rw=ridge * start.penalties.a)
+        penalties = start.penalties._replace(rw=ridge * start.penalties.a)
+        run = Run(run.model._replace(penalties=penalties))
+        for _ in range(_ROUNDS_PER_RIDGE):
+            run = solver.round(run)
+        return run
 
     path = stages.while_improving("tuning", Run(start), weaken_ridge, _model, _PATIENCE)
-    run = solver.settle(path.best, 0, **_laplacian_weights(data, options))
+    run = Run(_with_laplacians(path.best, sizes, options))
     tuned = stages.while_improving("training", run, solver.round, _model, _PATIENCE)
     final = tuned.best
     if data.worth_refitting:
@@ -96,46 +94,12 @@ def _model(run: Run) -> GlocalModel:
     return run.model
 
 
-def _starting_model(data: TrainingSet, sizes: np.ndarray, options: GlocalOptions) -> GlocalModel:
-    rank, rng = _rank(data, options), np.random.default_rng(options.seed)
-    # U is shrunk by a tenth of a label's variance, so that only faint latent labels fade away.
-    variance = np.mean(4 * data.label_rates * (1 - data.label_rates))
-    a = data.known_share
-    penalties = Penalties(a, rv=0.01 * a, ru=0.1 * a * variance * data.n_rows, rw=a, rb=0.01)
-    Z = rng.standard_normal((options.n_groups, data.n_labels, _LAPLACIAN_WIDTH))
-    return GlocalModel(
-        W=np.zeros((data.n_features, rank)),
-        U=np.linalg.qr(rng.standard_normal((data.n_labels, rank)))[0],
-        b=2 * data.label_rates - 1,
-        Z=Z / np.linalg.norm(Z, axis=2, keepdims=True),
-        shares=sizes / data.n_rows,
-        penalties=penalties,
-    )
-
-
-def _laplacian_weights(data: TrainingSet, options: GlocalOptions) -> dict[str, float]:
-    """Scaled to the data as the authors' code scales them."""
-    per_pair = float(data.label_known.sum() / data.n_rows**2)
-    cg, cl = options.global_weight * per_pair, options.local_weight * per_pair * options.n_groups**2
-    return {"cg": cg, "cl": cl}
-
-
-def _default_rank(data: TrainingSet) -> int:
-    """A higher rank is more accurate, so it is as high as is cheap."""
-    room = MOST_DRIVER_VALUES // 4
-    rank = min(max(200_000_000 // data.n_values, 64), 256)
-    if data.known_share < 1:  # every row and every label then has a rank x rank system
-        rank = min(64, math.isqrt(room // data.n_labels) - 1)
-    return max(min(rank, room // max(data.n_features, data.n_labels)), 8)
-
-
-def _rank(data: TrainingSet, options: GlocalOptions) -> int:
-    grams = data.n_labels if data.known_share < 1 else 1
-    rank = min(options.rank or _default_rank(data), data.n_labels)
+def check_size(sizes: Sizes, options: GlocalOptions) -> None:
+    rank, n_systems = _rank(sizes, options), sizes.n_labels if sizes.n_unknown else 1
     size = max(
-        grams * (rank + 1) ** 2,
-        max(data.n_features, data.n_labels) * rank,
-        options.n_groups * data.n_labels * _LAPLACIAN_WIDTH,
+        n_systems * (rank + 1) ** 2,
+        max(sizes.n_features, sizes.n_labels) * max(rank, options.n_groups),
+        options.n_groups * sizes.n_labels * _LAPLACIAN_WIDTH,
     )
     if size > MOST_DRIVER_VALUES:
         raise InputError(
@@ -143,4 +107,36 @@ def _rank(data: TrainingSet, options: GlocalOptions) -> int:
             f"{MOST_DRIVER_VALUES:,} are supported: lower rank or n_groups, or drop the rarest "
             "features or labels"
         )
-    return rank
+
+
+def _rank(sizes: Sizes, options: GlocalOptions) -> int:
+    """A higher rank is more accurate, so the default is as high as is cheap."""
+    room = MOST_DRIVER_VALUES // 4
+    cheap = min(max(_PRODUCTS_PER_PASS // sizes.n_values, _LOW_RANK), _HIGH_RANK)
+    if sizes.n_unknown:  # every row and every label then has a rank x rank system
+        cheap = min(_LOW_RANK, math.isqrt(room // sizes.n_labels) - 1)
+    default = max(min(cheap, room // max(sizes.n_features, sizes.n_labels)), 8)
+    return min(options.rank or default, sizes.n_labels)
+
+
+def _starting_model(sizes: Sizes, in_groups: np.ndarray, options: GlocalOptions) -> GlocalModel:
+    rank, rng = _rank(sizes, options), np.random.default_rng(options.seed)
+    a = float(sizes.label_known.mean() / sizes.n_rows)  # the share of cells that are known
+    # U is shrunk by a tenth of a label's variance, so that only faint latent labels fade away.
+    variance = np.mean(4 * sizes.label_rates * (1 - sizes.label_rates))
+    Z = rng.standard_normal((options.n_groups, sizes.n_labels, _LAPLACIAN_WIDTH))
+    return GlocalModel(
+        W=np.zeros((sizes.n_features, rank)),
+        U=np.linalg.qr(rng.standard_normal((sizes.n_labels, rank)))[0],
+        b=2 * sizes.label_rates - 1,
+        Z=Z / np.linalg.norm(Z, axis=2, keepdims=True),
+        shares=in_groups / sizes.n_rows,
+        penalties=Penalties(a, rv=0.01 * a, ru=0.1 * a * variance * sizes.n_rows, rw=a, rb=0.01),
+    )
+
+
+def _with_laplacians(model: GlocalModel, sizes: Sizes, options: GlocalOptions) -> GlocalModel:
+    """Their weights are scaled to the data as the authors' code scales them."""
+    per_pair = float(sizes.label_known.sum() / sizes.n_rows**2)
+    cg, cl = options.global_weight * per_pair, options.local_weight * per_pair * options.n_groups**2
+    return model._replace(penalties=model.penalties._replace(cg=cg, cl=cl))

@@ -14,7 +14,8 @@ from sparkbmf.multilabel.examples import Draws, Examples, TrainingSet
 from sparkbmf.multilabel.glocal_model import GlocalModel, known_grams, signs_plus_one
 from sparkbmf.multilabel.products import add_squares, add_transposed, times
 
-_SAMPLE_ROWS, _SAMPLE_VALUES = 2_000, 1_000_000  # that k-means sees, on the driver
+_FEWEST_SAMPLED, _MOST_SAMPLED = 50, 2_000  # rows that k-means sees, on the driver
+_SAMPLE_VALUES = 1_000_000
 _MOST_GRAM_VALUES = 1 << 22  # in the groups' X'X together
 
 
@@ -42,7 +43,8 @@ def group_rows(data: TrainingSet, n_groups: int, seed: int) -> Blocks[Grouped]:
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
-    share = min(_SAMPLE_ROWS / data.n_rows, _SAMPLE_VALUES / data.n_values)
+    n_rows, n_values = data.sizes.n_rows, data.sizes.n_values
+    share = np.clip(_SAMPLE_VALUES / n_values, _FEWEST_SAMPLED / n_rows, _MOST_SAMPLED / n_rows)
     sample = Examples.stack(data.blocks.collect(_sample, Draws(high=share)))
     means = KMeans(min(n_groups, sample.n_rows), n_init=1, random_state=seed % 2**32)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # on equal rows

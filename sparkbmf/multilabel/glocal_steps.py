@@ -15,7 +15,7 @@ Operator = Callable[[np.ndarray], np.ndarray]
 
 _LAPLACIAN_STEPS = 10
 _MOST_GRADIENT_STEPS = 20
-_MOST_PASSES = 4  # for W in one round, where each step is a pass
+_MOST_PASSES = 3  # for W in one round, where each step is a pass
 _TOLERANCE = 1e-5  # of the residual, relative to g
 
 

@@ -22,11 +22,11 @@ class Review(NamedTuple):
 
 def review(data: TrainingSet, scorer: Scorer) -> Review:
     threshold, tally = _at_best_threshold(data, scorer)
-    _, baseline = _at_best_threshold(data, Frequencies(data.label_rates))
-    frequent = np.argsort(-data.label_ones, kind="stable")[:_CORRELATED_LABELS]
+    _, baseline = _at_best_threshold(data, Frequencies(data.sizes.label_rates))
+    frequent = np.argsort(-data.sizes.label_ones, kind="stable")[:_CORRELATED_LABELS]
     products = data.blocks.reduce(_score_products, (scorer, data.held_out, frequent)) / tally.rows
     covariances = products[1:, 1:] - np.outer(products[0, 1:], products[0, 1:])
-    return Review(data.holds_out, threshold, tally, baseline, frequent, correlations(covariances))
+    return Review(data.cut > 0, threshold, tally, baseline, frequent, correlations(covariances))
 
 
 def correlations(covariances: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from sparkbmf.errors import InputError
 
 MOST_FEATURES = 1 << 22
 _DENSE_FROM = 0.5  # share of non-zero values
+_MOST_DENSE_VALUES, _MOST_FILLING = 1 << 28, 10  # either is allowed of standard scaling
 _SIZE_SPREAD = 3  # within this factor of the usual, the size of a feature's values has meaning
 _MOST_DEVIATIONS = 20  # so that one wild value cannot drown the rest of its row
 
@@ -54,11 +55,6 @@ class Moments(NamedTuple):
     sums: np.ndarray
     squares: np.ndarray
 
-    def n_values(self, scaler: Scaler, n_rows: int) -> int:
-        """How many values the scaled features store."""
-        is_dense = len(scaler.center) > 0
-        return n_rows * len(scaler.kept) if is_dense else int(self.non_zeros[scaler.kept].sum())
-
 
 def measure_features(matrix: Matrix) -> Moments:
     return matrix.blocks.reduce(_moments, None, _join)
@@ -76,6 +72,11 @@ def fit_scaler(moments: Moments, n_rows: int, scaling: str) -> Scaler:
 
     kept = np.flatnonzero(varies)
     if scaling == "standard":
+        if n_rows * len(kept) > max(_MOST_DENSE_VALUES, _MOST_FILLING * non_zeros.sum()):
+            raise InputError(
+                f"standard scaling would make sparse features a dense {n_rows:,} x {len(kept):,} "
+                "matrix: use tfidf"
+            )
         return Scaler(len(mean), kept, 1 / np.sqrt(variance[kept] * len(kept)), mean[kept])
     scale = np.ones(len(kept))
     if scaling == "tfidf":

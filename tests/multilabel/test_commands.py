@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -7,6 +8,7 @@ import pytest
 
 import sparkbmf
 from sparkbmf.cli.main import run
+from sparkbmf.multilabel import classifier
 from tests.multilabel.examples import as_table, hide, planted, write
 
 X, Y = planted()
@@ -128,3 +130,23 @@ def test_the_commands_on_spark_give_the_same_results(cli, spark, folder, tmp_pat
     cli("predict", tmp_path / "model", new, tmp_path / "theirs", *on_spark)
     cli("predict", folder / "glocal", new, tmp_path / "ours")
     assert read(tmp_path / "theirs")["ranked"] == read(tmp_path / "ours")["ranked"]
+
+
+def test_the_example_configs_run(cli, tmp_path, monkeypatch):
+    conf = Path(__file__).parents[2] / "conf"
+    monkeypatch.chdir(tmp_path)
+    Path("data").mkdir()
+    table = as_table(X, hide(Y, 0.1)).rename_columns(["row", "word_counts", "tags", "unknown"])
+    for name in ("articles", "new-articles", "reviewed-articles"):
+        pq.write_table(table, f"data/{name}")
+    for name in ("train", "train-glocal", "predict", "evaluate"):
+        status, output, _ = cli(name.split("-")[0], "--config", conf / f"{name}.toml")
+        assert status == 0
+    assert json.loads(output)["rows"] == pq.read_table("results/predicted-tags").num_rows == 400
+
+
+def test_an_output_too_large_for_its_blocks_is_refused(cli, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(classifier, "MOST_LISTED", 3000)
+    words = "predict", folder / "factors", folder / "new.parquet", tmp_path / "out"
+    assert "lower top, or raise blocks" in cli(*words)[2]
+    assert cli(*words, "--blocks", 2)[0] == 0

@@ -205,6 +205,8 @@ def test_models_beyond_the_size_limits_are_refused():
     wide = sparse.random_array((400, 60_000), density=0.01, rng=0)
     with pytest.raises(InputError, match="lower hidden or rank"):
         FactorClassifier(hidden=8192).fit(wide, Y)
+    with pytest.raises(InputError, match="dense 20,000 x 20,000 matrix: use tfidf"):
+        Glocal(scaling="standard").fit(sparse.eye_array(20_000), np.tile(Y, (50, 1)))
     with pytest.raises(InputError, match="lower rank"):
         Glocal(rank=1000).fit(X, hide(np.tile(Y, 50), 0.1))
 

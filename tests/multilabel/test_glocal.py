@@ -11,7 +11,7 @@ from sparkbmf.multilabel import glocal_rows
 from sparkbmf.multilabel import glocal_steps as steps
 from sparkbmf.multilabel.examples import ALL_ROWS, Examples
 from sparkbmf.multilabel.glocal import Run, Solver
-from sparkbmf.multilabel.glocal_model import GlocalModel, Penalties
+from sparkbmf.multilabel.glocal_model import GlocalModel, Penalties, known_grams
 from sparkbmf.multilabel.glocal_rows import FeatureGrams, Grouped, sum_rows
 from tests.multilabel.examples import cells, hide, planted
 
@@ -167,3 +167,10 @@ def test_the_laplacians_learn_which_labels_go_together():
         np.testing.assert_allclose(laplacian.diagonal(), 1, atol=1e-6)
         assert (laplacian.argmin(axis=1)[same_topic[0]] == same_topic[1]).all()
     np.testing.assert_allclose(model.laplacian(1, [0, 4]), laplacian[::4, ::4])
+
+
+def test_grams_over_known_lines_whichever_side_is_smaller():
+    lines, unknown = np.random.default_rng(0).normal(size=(5, 3)), np.tri(6, 5, -1, bool)[::-1]
+    expected = [lines[~mask].T @ lines[~mask] for mask in unknown]
+    found = known_grams(cells(unknown), lines, lines.T @ lines)
+    np.testing.assert_allclose(found, expected, atol=1e-12)

@@ -1,14 +1,15 @@
 """The pyspark.ml estimators."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.feature import HashingTF
 from pyspark.ml.tuning import CrossValidator
 
 import sparkbmf
-from sparkbmf.ml import FactorClassifier, Glocal, LabelEvaluator
-from tests.multilabel.examples import hide, planted, write
+from sparkbmf.ml import FactorClassifier, Glocal, LabelEvaluator, LabelModel
+from tests.multilabel.examples import hide, label_names, planted, write
 
 X, Y = planted()
 
@@ -60,3 +61,14 @@ def test_a_pipeline_from_words_to_labels_is_saved_and_loaded(spark, tmp_path):
     Pipeline(stages=stages).fit(texts).save(str(tmp_path / "pipeline"))
     rows = PipelineModel.load(str(tmp_path / "pipeline")).transform(texts).collect()
     assert [row.guess for row in rows] == [row.tags for row in rows]
+
+
+def test_glocal_completes_labels_as_the_python_estimator_does(frame, model, tmp_path):
+    hidden = hide(Y, 0.2)
+    names, glocal = label_names(12).to_numpy(False), sparkbmf.Glocal()
+    glocal.fit(X, pd.DataFrame(hidden, columns=names)).save(tmp_path / "model")
+    completed = LabelModel.from_result(str(tmp_path / "model")).complete(frame)
+    expected = [names[on].tolist() for on in glocal.complete(X, hidden).toarray()]
+    assert [row.completed for row in completed.orderBy("row").collect()] == expected
+    with pytest.raises(sparkbmf.InputError, match="only a Glocal model"):
+        model.complete(frame)
