@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from sparkbmf.cli.command import Call, Command
 from sparkbmf.cli.job import Job, model_fingerprint, open_job
 from sparkbmf.engine.base import Engine
@@ -35,6 +37,8 @@ def run(call: Call) -> None:
             result = fit(data, edges, checkpoint)
         job.write("row_factors", result.codes_table())
         saved = result.to_saved()
+        if job.source.feature_names is not None and not options.pyramid:
+            saved.tables["feature_names"] = pa.table({"name": job.source.feature_names})
         job.publish(saved)
         job.say(_summary(saved.manifest))
 

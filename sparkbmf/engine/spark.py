@@ -100,7 +100,7 @@ class SparkEngine(Engine):
 
     def _persist(self, lines: DataFrame, n_blocks: int, *needs: Shared) -> "SparkBlocks[Any]":
         try:
-            lines = lines.persist(StorageLevel.MEMORY_AND_DISK)
+            lines = lines.persist(StorageLevel.MEMORY_AND_DISK_DESER)
         except Exception as error:
             raise InputError(
                 "this Spark session refuses persist(), which sparkbmf needs to hold its row "
@@ -200,7 +200,7 @@ class SparkBlocks(Blocks[B]):
     def zip(self, other: Blocks[C]) -> "SparkBlocks[tuple[B, C | None]]":
         assert isinstance(other, SparkBlocks)
         lines = spark_state.beside(self._aligned, other.lines, self.n_blocks)
-        read = spark_state.read_pairs(self._reader(), other._reader(), lines.columns[-1])
+        read = spark_state.read_pairs(self._reader(), other._reader())
         return _Pairs(self.engine, lines, self.n_blocks, read=read)
 
     @functools.cached_property

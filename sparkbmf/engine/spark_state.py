@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sparkbmf.engine import spark_frames
@@ -20,21 +20,47 @@ def aligned(lines: DataFrame, n_keys: int) -> DataFrame:
 
 
 def beside(lines: DataFrame, others: DataFrame, n_keys: int) -> DataFrame:
-    """Aligned `lines`. The first of each key holds all lines of `others` in one more field."""
-    riders = F.collect_list(F.struct(*(name for name in others.columns if name != "part")))
-    packed = aligned(others, n_keys).groupBy("part").agg(riders.alias(f"by{len(lines.columns)}"))
+    """Aligned `lines` and `others` in the same partitions. `side` gains a low bit, 1 for the others.
+
+    A union would not pair the partitions up. So the first line of each key gets a twin, which a
+    join replaces with the others of that key.
+    """
+    names = ["key", "origin", "slice", "data"]
+    lines, others = (
+        f if "side" in f.columns else f.withColumn("side", F.lit(0)) for f in (lines, others)
+    )
+    is_first = (F.col("slice") == 0) & (F.col("side") == 0)
+    twinned = lines.withColumn("twin", F.explode(F.sequence(F.lit(0), is_first.cast("int"))))
+    moved = aligned(others, n_keys).select(
+        F.col("part").alias("to"), F.struct(*names, "side").alias("other")
+    )
+    is_twin = F.col("twin") == 1
     # The hint rules out a broadcast, which would take the state through the driver.
-    packed = packed.withColumnRenamed("part", "to").hint("shuffle_hash")
-    is_first = (F.col("part") == F.col("to")) & (F.col("slice") == 0)
-    return lines.join(packed, is_first, "left").drop("to")
+    joined = twinned.join(
+        moved.hint("shuffle_hash"), (F.col("part") == F.col("to")) & is_twin, "left"
+    )
+
+    def either(name: str) -> Column:
+        return F.when(is_twin, F.col("other")[name]).otherwise(F.col(name))
+
+    return joined.where(~is_twin | F.col("to").isNotNull()).select(
+        *(either(name).alias(name) for name in names),
+        (2 * either("side") + F.col("twin")).alias("side"),
+        "part",
+    )
 
 
-def read_pairs(read: Reader, read_other: Reader, field: str) -> Reader:
+def read_pairs(read: Reader, read_other: Reader) -> Reader:
     def pairs(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[int, Any]]:
-        kept = list(batches)
-        riders = (pa.RecordBatch.from_struct_array(batch[field].flatten()) for batch in kept)
-        others = dict(read_other(riders))
-        return ((key, (block, others.get(key))) for key, block in read(iter(kept)))
+        sides: list[list[pa.RecordBatch]] = [[], []]
+        for batch in batches:
+            at = batch.schema.get_field_index("side")
+            for line, side in enumerate(batch["side"].to_pylist()):
+                sides[side % 2].append(
+                    batch.slice(line, 1).set_column(at, "side", pa.array([side // 2]))
+                )
+        others = dict(read_other(iter(sides[1])))
+        return ((key, (block, others.get(key))) for key, block in read(iter(sides[0])))
 
     return pairs
 

@@ -35,9 +35,10 @@ class Graph:
         return self.blocks.reduce(_hash_layout, None) % 2**63
 
 
-class _Directed(NamedTuple):
-    """One graph before it is symmetric: `edges(part, shared)` for each of `parts`."""
+class _Source(NamedTuple):
+    """Graphs before they are symmetric: `edges(part, shared)` has a weight for each of `names`."""
 
+    names: tuple[str, ...]
     parts: Blocks[Any]
     edges: Callable[[Any, Any], Edges]
     shared: Any = None
@@ -61,33 +62,30 @@ def connect(data: Dataset, sample: Rows, edge_table: Table | None) -> Graph:
     if not mu or not data.n_filled:
         return Graph(blocks, n_blocks)
 
-    graphs: dict[str, _Directed] = {}
+    sources = []
     if among_rows:
-        graphs |= _among_rows(blocks, sample, Search(cells, options.neighbours, "sparse" in mu))
+        search = Search(cells, options.neighbours, lasso="sparse" in mu)
+        sources.append(_among_rows(blocks, sample, search))
     if "lowrank" in mu:
-        graphs["lowrank"] = _low_rank(blocks, sample, data, n_blocks)
+        sources.append(_low_rank(blocks, sample, data, n_blocks))
     if "edges" in mu and edge_table is not None:
-        graphs["edges"] = _Directed(read_edges(edge_table, blocks, n_blocks), _as_given)
-    recall = min((g.recall for g in graphs.values() if g.recall is not None), default=None)
+        sources.append(_Source(("edges",), read_edges(edge_table, blocks, n_blocks), _as_given))
+    recall = min((source.recall for source in sources if source.recall is not None), default=None)
     _describe(recall)
     degrees = {name: options.alpha * weight * data.n_filled for name, weight in mu.items()}
-    weighted = [_symmetric(graphs[name], total, n_blocks) for name, total in degrees.items()]
-    return Graph(link(blocks, weighted, n_blocks), n_blocks, recall)
+    graphs = [_symmetric(source, degrees, n_blocks) for source in sources]
+    return Graph(link(blocks, graphs, n_blocks), n_blocks, recall)
 
 
-def _among_rows(blocks: Blocks[Block], sample: Rows, search: Search) -> dict[str, _Directed]:
+def _among_rows(blocks: Blocks[Block], sample: Rows, search: Search) -> _Source:
     points = blocks.map(_points, None)
     found = find_neighbours(points, search)
     total, count = found.reduce(_sum_distances, None)
     recall = measure_recall(points, found, _points(Block(0, sample), None), search)
-    return {
-        "neighbour": _Directed(found, _plain_edges, None, recall),
-        "heat": _Directed(found, _heat_edges, total / count if total else 1.0),
-        "sparse": _Directed(found, _lasso_edges),
-    }
+    return _Source(_AMONG_ROWS, found, _row_edges, total / count if total else 1.0, recall)
 
 
-def _low_rank(blocks: Blocks[Block], sample: Rows, data: Dataset, n_blocks: int) -> _Directed:
+def _low_rank(blocks: Blocks[Block], sample: Rows, data: Dataset, n_blocks: int) -> _Source:
     """Without noise the low-rank representation is Q Q', whose strongest edges are neighbours."""
     options = data.preparation.options
     _, sizes, axes = leading_svd(sample.values, options.rank, options.seed)
@@ -95,7 +93,8 @@ def _low_rank(blocks: Blocks[Block], sample: Rows, data: Dataset, n_blocks: int)
     cells = Cells.learn(points, data.n_rows, probes.values, n_blocks, options)
     search = Search(cells, options.neighbours, lasso=False)
     found = find_neighbours(points, search)
-    return _Directed(found, _cosine_edges, None, measure_recall(points, found, probes, search))
+    recall = measure_recall(points, found, probes, search)
+    return _Source(("lowrank",), found, _cosine_edges, None, recall)
 
 
 def _describe(recall: float | None) -> None:
@@ -126,31 +125,30 @@ def _sum_distances(found: Found, _: None) -> tuple[float, int]:
     return float(found.nearest.weights.sum(dtype=np.float64)), len(found.nearest.weights)
 
 
-def _plain_edges(found: Found, _: None) -> Edges:
-    return found.nearest._replace(weights=np.ones_like(found.nearest.weights))
-
-
-def _heat_edges(found: Found, mean_squared_distance: float) -> Edges:
-    return found.nearest._replace(weights=np.exp(-found.nearest.weights / mean_squared_distance))
-
-
-def _lasso_edges(found: Found, _: None) -> Edges:
-    return found.lasso
+def _row_edges(found: Found, mean_squared_distance: float) -> Edges:
+    """With weights for the neighbour, the heat and the sparse graph."""
+    edges, n_nearest = records.stack([found.nearest, found.lasso]), len(found.nearest.weights)
+    weights = np.zeros((len(edges.weights), len(_AMONG_ROWS)), np.float32)
+    weights[:n_nearest, 0] = 1
+    weights[:n_nearest, 1] = np.exp(-found.nearest.weights / mean_squared_distance)
+    weights[n_nearest:, 2] = found.lasso.weights
+    return edges._replace(weights=weights)
 
 
 def _cosine_edges(found: Found, _: None) -> Edges:
-    return found.nearest._replace(weights=np.maximum(1 - found.nearest.weights / 2, 0))
+    return found.nearest._replace(weights=np.maximum(1 - found.nearest.weights[:, None] / 2, 0))
 
 
 def _as_given(edges: Edges, _: None) -> Edges:
-    return edges
+    return edges._replace(weights=edges.weights[:, None])
 
 
-def _symmetric(graph: _Directed, total_degree: float, n_blocks: int) -> Blocks[Edges]:
-    """Every edge at both of its ends, with the larger of its two weights."""
-    edges = graph.parts.regroup(_both_ways, _strongest, (graph.edges, graph.shared), n_blocks)
-    total = sum(edges.collect(_total_weight, None))
-    return edges.map(_scaled, total_degree / total if total else 0.0)
+def _symmetric(source: _Source, degrees: dict[str, float], n_blocks: int) -> Blocks[Edges]:
+    """Every edge at both ends, with the larger of its two weights; each graph to its total degree."""
+    edges = source.parts.regroup(_both_ways, _strongest, (source.edges, source.shared), n_blocks)
+    wanted = np.array([degrees.get(name, 0.0) for name in source.names])
+    totals = sum(edges.collect(_total_weights, None), np.zeros(len(wanted)))
+    return edges.map(_mixed, wanted / np.where(totals > 0, totals, 1))
 
 
 def _both_ways(part: Any, reader: tuple[Callable, Any]) -> Iterator[tuple[int, Edges]]:
@@ -167,9 +165,9 @@ def _strongest(parts: list[Edges], _: object) -> Edges:
     return records.take(edges, firsts)._replace(weights=np.maximum.reduceat(edges.weights, firsts))
 
 
-def _total_weight(edges: Edges, _: None) -> float:
-    return float(edges.weights.sum(dtype=np.float64))
+def _total_weights(edges: Edges, _: None) -> np.ndarray:
+    return edges.weights.sum(axis=0, dtype=np.float64)
 
 
-def _scaled(edges: Edges, factor: float) -> Edges:
-    return edges._replace(weights=edges.weights.astype(np.float64) * factor)
+def _mixed(edges: Edges, factors: np.ndarray) -> Edges:
+    return edges._replace(weights=edges.weights @ factors)

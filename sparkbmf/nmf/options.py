@@ -31,7 +31,7 @@ class NmfOptions(Seeded):
     solver: Literal["hals", "multiplicative"] = option("hals", "The update rule.")
     max_passes: int = option(200, "Most passes over the data.", at_least(1))
     tolerance: float = option(
-        1e-4, "Stop when a pass gains less than this share of the objective.", between(0, 1)
+        3e-5, "Stop when a pass gains less than this share of the objective.", between(0, 1)
     )
 
     def check_together(self) -> None:

@@ -80,11 +80,10 @@ def test_smooth_codes_outlive_the_call(spark):
 
 @pytest.mark.cluster
 def test_lost_state_is_read_back_from_the_staging_folder(spark, cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_rows("rows.parquet", X)
-    pq.write_table(pa.table({"source": range(56), "target": range(4, 60)}), "edges.parquet")
-    options = "--rank", 4, "--max-passes", 6, "--edges", "edges.parquet", "--blocks", 2
-    cli("nmf", "rows.parquet", "local", *options)
+    rows, edges = write_rows(tmp_path / "rows.parquet", X), tmp_path / "edges.parquet"
+    pq.write_table(pa.table({"source": range(56), "target": range(4, 60)}), edges)
+    options = "--rank", 4, "--max-passes", 6, "--edges", edges, "--blocks", 2
+    cli("nmf", rows, tmp_path / "local", *options)
     passes, improve = [], solver._improve_codes
 
     def losing_the_state_once(graph, states, trial):
@@ -96,9 +95,9 @@ def test_lost_state_is_read_back_from_the_staging_folder(spark, cli, tmp_path, m
     monkeypatch.setattr(solver, "_improve_codes", losing_the_state_once)
     monkeypatch.setattr(FileCheckpoint, "due", lambda self: True)
     monkeypatch.setattr(resume, "_TIME_PER_SAVE", 0)
-    status, _, log = cli("nmf", "rows.parquet", "spark", *options, "--master", "local[2]")
+    status, _, log = cli("nmf", rows, tmp_path / "spark", *options, "--master", "local[2]")
     assert (status, len(passes), "Resuming" in log) == (0, 7, True), log
-    tables = (pq.read_table(f"{name}/row_factors") for name in ("spark", "local"))
+    tables = (pq.read_table(tmp_path / name / "row_factors") for name in ("spark", "local"))
     np.testing.assert_allclose(*map(codes_of, tables), atol=1e-4)
 
 
