@@ -13,6 +13,7 @@ from sparkbmf.io.loading import load_matrix
 from sparkbmf.io.sources import InputOptions, open_input
 
 TABLE = "Row;tea;milk;never\r\n007;yes;yes;no\r\n7;yes;yes;no\r\nNA;no;no;no\r\n"
+ONE_FACTOR = ("--rank", 1, "--method", "asso")
 XC = "3 5 4\n0,2 0:1 2:0.5\n 1:2\n1 0:1\n"
 
 
@@ -41,11 +42,11 @@ def manifest(folder):
 def test_a_csv_file_gives_what_its_conversion_gives(cli, save, tmp_path, on_engine):
     csv, converted = save("t.csv", TABLE), tmp_path / "converted"
     assert cli("convert", csv, converted, *on_engine)[0] == 0
-    status, _, log = cli("factorize", csv, tmp_path / "direct", "--rank", 1, *on_engine)
+    status, _, log = cli("factorize", csv, tmp_path / "direct", *ONE_FACTOR, *on_engine)
     assert status == 0
     assert log.count("Reading") == 1
     assert "as a table of 3 columns (semicolon-separated, with a header" in log
-    assert cli("factorize", converted, tmp_path / "indirect", "--rank", 1, *on_engine)[0] == 0
+    assert cli("factorize", converted, tmp_path / "indirect", *ONE_FACTOR, *on_engine)[0] == 0
 
     direct, indirect = manifest(tmp_path / "direct"), manifest(tmp_path / "indirect")
     assert direct["input"] == indirect["input"]
@@ -86,6 +87,12 @@ def test_a_bad_line_leaves_nothing_behind(cli, save, tmp_path):
         assert os.listdir(tmp_path) == ["p.csv"]
 
 
+def test_a_pipe_is_refused(cli, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    status, _, message = cli("convert", tmp_path / "pipe", tmp_path / "out")
+    assert (status, "not a regular file" in message) == (2, True)
+
+
 def test_converting_again_changes_nothing_unless_the_input_did(cli, save, tmp_path):
     command = ("convert", save("t.csv", TABLE), tmp_path / "out")
     assert cli(*command)[0] == 0
@@ -103,6 +110,34 @@ def test_text_ids_match_a_models_integer_ids(cli, save, tmp_path):
     assert cli("transform", tmp_path / "model", new_rows, tmp_path / "out")[0] == 0
     assert manifest(tmp_path / "out")["error"] == 0
     assert manifest(tmp_path / "out")["input"]["ones"] == 2
+
+
+def test_a_libsvm_file_takes_the_models_width(cli, save, tmp_path):
+    train, model = save("train.svm", "0 1:1\n1 2:1 3:1\n" * 20), tmp_path / "model"
+    assert cli("train", train, model, "--model", "glocal")[0] == 0
+    predict = ("predict", model, save("new.svm", " 1:1\n 2:1\n"), tmp_path / "out")
+    assert "--first-index" in cli(*predict)[2]
+    assert cli(*predict, "--first-index", 1)[0] == 0
+    ranked = pq.read_table(tmp_path / "out").sort_by("row")["ranked"].to_pylist()
+    assert ranked == [[0, 1], [1, 0]]
+
+
+@pytest.mark.cluster
+def test_files_on_another_file_system(cli, save, tmp_path, spark):
+    attributes = "@attribute a {0,1}\n@attribute b {0,1}\n"
+    save("toy-train.arff", f"@relation '-C 1'\n{attributes}@data\n0,1\n")
+    save("toy.xml", '<labels><label name="b"/></labels>')
+    mount, root = "fs.viewfs.mounttable.formats.link./data", "viewfs://formats/data"
+    spark.conf.set(mount, tmp_path.as_uri())
+    try:
+        assert cli("convert", f"{root}/toy-train.arff", f"{root}/out")[0] == 0
+        source = f"{root}/toy-train.arff"
+        assert cli("factorize", source, f"{root}/model", *ONE_FACTOR)[0] == 0
+        assert cli("report", f"{root}/model")[0] == 0
+    finally:
+        spark.conf.unset(mount)
+    assert pq.read_table(tmp_path / "out")["labels"].to_pylist() == [["b"]]
+    assert "<b>b</b>" in (tmp_path / "model/report.html").read_text("utf-8")
 
 
 def test_field_options_choose_among_a_headers_names(cli, save, tmp_path):

@@ -122,6 +122,13 @@ def test_arff_without_word_of_its_labels(read):
     assert read(text, "t.arff", label_count=1).ones == {0: {"a"}}
 
 
+def test_the_class_of_a_plain_arff_file_is_no_feature(read):
+    text = "@relation r\n@attribute x real\n@attribute Class {a,b}\n@data\n2,b\n"
+    content = read(text, "t.arff", need="features")
+    assert content.features == [[2]]
+    assert "ignored: 'Class'" in content.description
+
+
 HUGE = 10**15
 BAD_CSR = {"format": "csr", "shape": [1, 2], "data": [1], "indices": [9], "indptr": [0, 1]}
 HUGE_COO = {"format": "coo", "shape": [HUGE, 2], "data": [1], "row": [0], "col": [0]}

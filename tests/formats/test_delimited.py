@@ -42,6 +42,7 @@ AS_SAVED = {
     "quoted and padded": lambda text: each_cell(text, lambda cell: f'"{cell}"', ", "),
     "title": lambda text: "Access report\n" + text,
     "title with a comma": lambda text: "Access report, as of last week\n\n" + text,
+    "title like a header": lambda text: "Access, all groups\n" + text,
     "padded title": lambda text: f"Access{commas(text)}\n{commas(text)}\n{text}",
     "comments": lambda text: "# Exported: today\n# Source: a, b\n" + text,
     "excel hint": lambda text: "sep=;\n" + text.replace(",", ";"),
@@ -94,6 +95,8 @@ def test_accents_are_one_id_however_they_were_saved(read):
         ('row,col\na,5" disk\nb,"x, y"\n', {"a": {'5" disk'}, "b": {"x, y"}}),
         ("Who,What\nrow,col\na,x\n", {"a": {"x"}}),
         ("row,col,granted\na,x,yes\nb,x,no\n", {"a": {"x"}, "b": set()}),
+        (",row,col\n0,a,x\n1,b,x\n", {"a": {"x"}, "b": {"x"}}),
+        ("item_id,tag\n4,old\n", {"4": {"old"}}),
         ("5 7 1\n5 8 0\n6 7 1\n", {"5": {"7"}, "6": {"7"}}),
     ],
 )
@@ -113,6 +116,8 @@ def test_pairs_keep_their_values(read):
         "row,cols\n1,a;b\n2,b\n3,\n",
         "row\ttags\n1\ta b\n2\tb\n3\t\n",
         "1,a|b\n2,b\n3,\n",
+        "movieId,title,genres\n1,Up,a|b\n2,It,b\n3,Us,\n",
+        ",row,labels\n0,1,a|b\n1,2,b\n2,3,\n",
         "row,labels\n1,a,b\n2,b\n3\n",
         "row,labels\n1,\"['a', 'b']\"\n2,['b']\n3,[]\n",
         'row\tlabels\n1\t["a","b"]\n2\t["b"]\n3\t[]\n',
@@ -120,7 +125,8 @@ def test_pairs_keep_their_values(read):
     ],
 )
 def test_lists(read, text):
-    assert read(text).ones == {"1": {"a", "b"}, "2": {"b"}, "3": set()}
+    content = read(text)
+    assert (content.ones, content.features) == ({"1": {"a", "b"}, "2": {"b"}, "3": set()}, None)
 
 
 def test_a_quoted_label_may_hold_the_separator(read):
@@ -164,6 +170,7 @@ def test_table_values(read, one, zero, unknown):
         ("0,1,2\n1,0,0\n0,0,1\n", {0: {"0"}, 1: {"2"}}),
         ("user,101,205\n8,1,0\n9,0,1\n", {"8": {"101"}, "9": {"205"}}),
         ('"a" "b c"\n"r1" 1 0\n"r2" 0 1\n', {"r1": {"a"}, "r2": {"b c"}}),
+        ("row,a,b,Remarks\nr,1,0,seen\ns,0,1,seen\n", {"r": {"a"}, "s": {"b"}}),
         ("x,y\nTRUE,FALSE\nFALSE,TRUE\n", {0: {"x"}, 1: {"y"}}),
         ("name,item,tags\nann,1,0\nbob,0,1\n", {"ann": {"item"}, "bob": {"tags"}}),
     ],
@@ -220,14 +227,19 @@ LONG_TABLE = "a,b,c\n" + "1,0,1\n" * 1500
         ("", "holds no rows"),
         ("row,col\n", "a header, but no rows"),
         ("row,col\na,x\n\nb,\n", "Line 4, field 'col' is blank"),
-        ("row,col\na,x\nb,y,z\nc,x\n", "3 fields on line 3"),
+        ("row,col\na,x\nb,y,z\nc,x\n", "2 fields on line 3 ('b', 'y', 'z'), but has 3"),
         ('row,col\na,"x\nb,y\n', "Line 2 opens a quote that is never closed"),
         ("row,col,value\na,x,maybe\n", "Line 2, field 'value' holds 'maybe'"),
         ("row;col;value\na;x;1,234\n", "Line 2, field 'value' holds '1,234'"),
         (LONG_TABLE + "\n1,2,0\n", "Line 1503, field 'b' holds 2"),
-        (LONG_TABLE + "1,0\n", "2 fields on line 1502"),
+        ("a,b,c\n2,0,1\n" + "1,0,1\n" * 9, "Line 2, field 'a' holds 2"),
+        (LONG_TABLE + '1,0,"1\n', "Line 1502 opens a quote"),
+        (LONG_TABLE + "1,0\n", "3 fields on line 1502"),
         (TABLE + "ann,0,0,1\n", "'ann' is on several lines"),
         ("row,a,a\nr,1,0\n", "names 2 fields 'a'"),
+        ("item,value\ntea,1\nrum,0\n", "no field for the row ids"),
+        ("id,user,item\n1,20,30\n2,20,31\n", "--row-field"),
+        ("row,a,b,c\n-,-,-,-\nr,1,0,1\ns,0,0,1\n", "Line 2, field 'a' holds '-'"),
         ("left,y,n,y\nleft,n,n,y\n", "--format categories"),
         ("196 242 3 881250949\n186 302 3 891717742\n", "--format pairs"),
         ("row,col\nzoë,x\n".encode("cp1252"), "--encoding"),
@@ -239,6 +251,30 @@ LONG_TABLE = "a,b,c\n" + "1,0,1\n" * 1500
 def test_refusals_name_the_file_and_the_cause(read, content, cause):
     with pytest.raises(InputError, match=r"data\.csv.*" + re.escape(cause)):
         read(content, need="ones")
+
+
+@pytest.mark.parametrize("pair", [("tea", "Tea."), ("12", "12.0"), ("o'neil", "o\u2019neil")])
+def test_ids_that_look_alike_are_kept_apart_with_a_warning(read, caplog, pair):
+    assert read("row,col\na,{}\na,{}\n".format(*pair)).ones == {"a": set(pair)}
+    assert "{!r} and {!r} look alike".format(*pair) in caplog.text
+
+
+@pytest.mark.parametrize("text", ["labels\n\na|b\nb\n", 'Labels\n""\n"a,b"\nb\n', "cols\n\na;b\nb"])
+def test_lists_without_row_ids(read, text):
+    assert read(text).ones == {0: set(), 1: {"a", "b"}, 2: {"b"}}
+
+
+def test_baskets_below_what_may_be_a_header(read):
+    text = "first,second,third\n" + "a\na,b\nb,c,a\n" * 5
+    with pytest.raises(InputError, match="--header"):
+        read(text)
+    assert read(text, header="yes").ones[1] == {"a", "b"}
+
+
+def test_the_only_field_of_words_among_features_is_the_class(read):
+    content = read("gene,b,species\n0.5,2,cat\n0.25,3,cat\n", need="features")
+    assert content.features == [[0.5, 2], [0.25, 3]]
+    assert content.table["species"].to_pylist() == ["cat", "cat"]
 
 
 def test_another_encoding(read):

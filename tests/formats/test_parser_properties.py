@@ -92,6 +92,8 @@ SAMPLES = [
     ("x.csv", "row,col,value\na,x,1\nb,y,0\n"),
     ("x.csv", "Title\n\nrow;a;b\nr;1;0\ns;;1\n"),
     ("x.csv", "id,f,labels\nr,1,\"['a', 'b']\"\ns,2,[]\n"),
+    ("x.csv", "labels\na|b\n\nb\n"),
+    ("x.csv", "id,a,b,class\n1,0.5,2,x\n2,3,4,y\n"),
     ("x.txt", "1 0 1\n0 0 1\n"),
     ("x.dat", "1 2 3\n\n4 5\n"),
     ("x.txt", "2 3 2\n0,1 0:1 2:1\n 1:1\n"),
@@ -102,14 +104,15 @@ edits = st.tuples(
     st.integers(0, 90), st.integers(0, 6), st.text("019,;: \t\n\"'{}%#?-.e", max_size=3)
 )
 formats = st.sampled_from(["auto"] * 4 + ["pairs", "lists", "table", "categories", "transactions"])
+needs = st.sampled_from(["auto", "ones", "features"])
 
 
 @settings(quick, max_examples=600)
-@given(st.sampled_from(SAMPLES), st.lists(edits, min_size=1, max_size=3), formats)
-def test_a_damaged_file_is_read_or_refused(read, sample, damage, format):
+@given(st.sampled_from(SAMPLES), st.lists(edits, min_size=1, max_size=3), formats, needs)
+def test_a_damaged_file_is_read_or_refused(read, sample, damage, format, need):
     name, text = sample
     for position, length, insert in damage:
         position %= len(text) + 1
         text = text[:position] + insert + text[position + length :]
     with suppress(InputError):
-        assert read(text, name, format=format).table.num_rows > 0
+        assert read(text, name, need, format=format).table.num_rows > 0

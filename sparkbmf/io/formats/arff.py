@@ -6,7 +6,7 @@ nominal ones such as {0,1} give one feature each, other nominal ones a feature f
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,7 @@ from sparkbmf.io.formats.files import Chunk, File
 from sparkbmf.io.formats.options import FormatOptions
 from sparkbmf.io.formats.reading import Need, Reading, positions, to_lists
 from sparkbmf.io.formats.sheet import is_blank, split_cells
-from sparkbmf.io.formats.values import all_numbers, to_numbers, to_ones
+from sparkbmf.io.formats.values import Locate, all_numbers, parse_number, to_numbers, to_ones
 
 Ints = NDArray[np.int64]
 
@@ -41,27 +41,29 @@ class Entries:
 
 def read_arff(file: File, options: FormatOptions, need: Need) -> Reading:
     header = read_header(file)
-    labels, source = find_labels(file, header, options)
+    attributes, (labels, source) = header.attributes, find_labels(file, header, options)
     if not labels and need != "features" and options.label_count is None:
         raise InputError(
             "Nothing says which attributes are labels. Name Mulan's XML file with --label-file, "
             "or pass --label-count N for the first N attributes, or -N for the last N."
         )
-    coder = Coder(header.attributes, labels)
+    coder = Coder(attributes, labels, options.threshold)
 
     def batches() -> Iterator[pa.RecordBatch]:
         seen = 0
         for chunk in file.chunks(header.data_line):
-            entries, is_sparse = _split(chunk, header.attributes)
+            entries, is_sparse = _split(chunk, attributes)
             yield coder.to_batch(entries, seen, is_sparse)
             seen += len(entries.lines)
 
     description = f"ARFF ({len(coder.feature_names):,} features; {len(labels):,} labels"
     if labels:
-        first, last = (header.attributes[labels[i]].name for i in (0, -1))
+        first, last = (attributes[labels[i]].name for i in (0, -1))
         description += f", {first!r} to {last!r}, as {source} says"
-    if texts := [attribute.name for attribute in header.attributes if attribute.is_text]:
-        description += f"; ignored: {len(texts)} string or date attributes, such as {texts[0]!r}"
+    if ignored := [a.name for index, a in enumerate(attributes) if coder.ignores(index)]:
+        description += (
+            f"; ignored: {', '.join(map(repr, ignored[:5]))}{', ...' * (len(ignored) > 5)}"
+        )
     return Reading(batches(), description + ")", coder.label_names, coder.feature_names)
 
 
@@ -115,7 +117,8 @@ def _sparse_entries(lines: pa.Array, numbers: Ints, rows: Ints, width: int) -> E
 
 def _omitted_entries(stored: Entries, rows: Ints, attributes: list[Attribute]) -> Entries:
     """A nominal attribute that a sparse row omits has its first value, which need not be 0."""
-    firsts = {i: a.values[0] for i, a in enumerate(attributes) if a.values and a.values[0] != "0"}
+    nominal = {index: a.values for index, a in enumerate(attributes) if a.values}
+    firsts = {i: v[0] for i, v in nominal.items() if parse_number(v[0]) != 0 or not all_numbers(v)}
     indices, width = np.array(list(firsts), np.int64), len(attributes)
     cells = np.add.outer(rows * width, indices).ravel()
     omitted = np.setdiff1d(cells, stored.rows * width + stored.attributes, assume_unique=True)
@@ -126,8 +129,10 @@ def _omitted_entries(stored: Entries, rows: Ints, attributes: list[Attribute]) -
 class Coder:
     """Turns entries into features and labels."""
 
-    def __init__(self, attributes: list[Attribute], labels: list[int]) -> None:
-        self.attributes = attributes
+    def __init__(
+        self, attributes: list[Attribute], labels: list[int], threshold: float | None
+    ) -> None:
+        self.attributes, self.threshold = attributes, threshold
         self.label_names = pa.array([attributes[index].name for index in labels], pa.string())
         self.label_of = np.full(len(attributes), -1)
         self.label_of[labels] = np.arange(len(labels))
@@ -136,8 +141,12 @@ class Coder:
         self.feature_names: list[str] = []
         self.feature_of_value: dict[str, int] = {}
         for index, attribute in enumerate(attributes):
-            if self.label_of[index] < 0 and not attribute.is_text:
+            is_class = not labels and attribute.name.casefold() == "class"
+            if self.label_of[index] < 0 and not (attribute.is_text or is_class):
                 self._add_features(index, attribute)
+
+    def ignores(self, index: int) -> bool:
+        return bool(self.label_of[index] < 0 and self.feature_of[index] < 0)
 
     def _add_features(self, index: int, attribute: Attribute) -> None:
         self.feature_of[index] = len(self.feature_names)
@@ -157,7 +166,9 @@ class Coder:
             fields["features"] = to_vectors(features if is_sparse else features.toarray())
         labels = entries.where(self.label_of[entries.attributes] >= 0)
         values = self._numbers(labels)
-        fields["labels"] = self._lists(labels, to_ones(values, None, self._locator(labels)))
+        fields["labels"] = self._lists(
+            labels, to_ones(values, self.threshold, self._locator(labels))
+        )
         fields["unknown"] = self._lists(labels, np.isnan(values))
         return pa.record_batch(fields)
 
@@ -171,7 +182,7 @@ class Coder:
         )
         known = pc.index_in(keys, pa.array(self.feature_of_value.keys(), pa.string()))
         if (wrong := _flags(known.is_null())).any():
-            place, text = self._locator(nominal)(wrong.argmax()), nominal.texts[wrong.argmax()]
+            place, text = self._locator(nominal)(int(wrong.argmax())), nominal.texts[wrong.argmax()]
             raise InputError(f"{place} holds {unshield(str(text))!r}, which it does not declare.")
         features[is_one_hot] = np.array(list(self.feature_of_value.values()))[known.to_numpy()]
         values[is_one_hot] = np.where(_flags(pc.equal(nominal.texts, "?")), np.nan, 1)
@@ -186,7 +197,7 @@ class Coder:
         order = np.lexsort((labels, rows))
         return to_lists(rows[order], self.label_names.take(labels[order]), len(entries.lines))
 
-    def _locator(self, entries: Entries) -> Any:
+    def _locator(self, entries: Entries) -> Locate:
         return lambda i: (
             f"Line {entries.lines[entries.rows[i]]}, "
             f"attribute {self.attributes[entries.attributes[i]].name!r}"

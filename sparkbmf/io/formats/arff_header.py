@@ -51,7 +51,8 @@ def unshield(text: str) -> str:
 
 
 def read_header(file: File) -> Header:
-    relation, attributes = "", []
+    relation = ""
+    attributes: list[Attribute] = []
     for chunk in file.chunks():
         for number, line in enumerate(chunk.lines(), chunk.first_line):
             line = shield(line).strip()

@@ -5,17 +5,29 @@ from typing import NoReturn
 
 from sparkbmf.errors import InputError
 from sparkbmf.io.formats.files import File
-from sparkbmf.io.formats.header import find_roles, with_header, without_title
-from sparkbmf.io.formats.lists import looks_like_lists, read_lists, read_transactions
+from sparkbmf.io.formats.header import Roles, find_roles, with_header, without_title
+from sparkbmf.io.formats.lists import (
+    looks_like_lists,
+    read_list_column,
+    read_lists,
+    read_transactions,
+)
 from sparkbmf.io.formats.options import FormatOptions, as_mark
 from sparkbmf.io.formats.pairs import read_pairs
 from sparkbmf.io.formats.reading import Need, Reading
-from sparkbmf.io.formats.sheet import SPACES, Sheet, filled
-from sparkbmf.io.formats.tables import find_class_field, find_id_field, read_categories, read_table
-from sparkbmf.io.formats.values import all_boolean, all_numbers, is_wordy
+from sparkbmf.io.formats.sheet import Sample, Sheet, filled
+from sparkbmf.io.formats.tables import (
+    data_fields,
+    find_class_field,
+    find_id_field,
+    read_categories,
+    read_table,
+)
+from sparkbmf.io.formats.values import all_boolean, all_numbers, has_fractions, is_number, is_wordy
 
 TRANSACTION_SUFFIXES = (".dat", ".basket")
 WIDEST_PAIRS = 12  # In a wider file, a field called "label" or "item" is one feature of many.
+NAME_THE_FIELDS = "If two fields hold the ids, name them with --row-field and --col-field."
 READERS = {
     "pairs": read_pairs,
     "lists": read_lists,
@@ -26,13 +38,26 @@ READERS = {
 
 def read_delimited(file: File, options: FormatOptions, need: Need) -> Reading:
     whole = Sheet.open(file, as_mark(options.delimiter))
-    sheet = without_title(whole, options)
     layout = options.format
-    if layout == "transactions" or (layout == "auto" and _is_transactions(sheet, options)):
-        return read_transactions(sheet.from_record(1) if options.header == "yes" else whole)
+    if layout in ("auto", "lists") and _is_list_column(whole, options):
+        return read_list_column(whole, options)
+    sheet = without_title(whole, options)
+    if layout == "auto" and need != "features" and _is_transactions(sheet, options):
+        layout = "transactions"
+    if layout == "transactions":
+        return read_transactions(whole, options)
     sheet = with_header(sheet, options)
-    return READERS[_find_layout(sheet, options, need) if layout == "auto" else layout](
-        sheet, options, need
+    if layout == "auto":
+        return READERS[_find_layout(sheet, options, need)](sheet, options, need)
+    return READERS[layout](sheet, options, need)
+
+
+def _is_list_column(sheet: Sheet, options: FormatOptions) -> bool:
+    """Whether the file is one field, called `labels` or the like, and has no row ids."""
+    first, *others = sheet.head[0].fields
+    is_named = not others and first.casefold() in map(str.casefold, options.field_names()["cols"])
+    return is_named and (
+        sheet.width == 1 or sheet.delimiter == "|" or sheet.from_record(1).is_ragged
     )
 
 
@@ -40,14 +65,14 @@ def _is_transactions(sheet: Sheet, options: FormatOptions) -> bool:
     records = [filled(record.fields) for record in sheet.head]
     if find_roles(records[0], options).name_a_layout:
         return False
-    is_boolean = all_boolean(field for fields in records[1:] for field in fields[1:])
-    if is_boolean and sheet.width > 1 and not sheet.is_ragged:
+    values = [field for fields in records[1:] for field in fields[1:]]
+    if values and all_boolean(values) and not sheet.from_record(1).is_ragged:
         return False
     widths = Counter(len(record.fields) for record in sheet.head)
     if sheet.file.suffix in TRANSACTION_SUFFIXES:
         if widths.keys() <= {1, 2} and len(widths) == 1:
             _ask("Its lines are all equally short", "pairs", "transactions")
-        return True
+        return len(widths) > 1 or not has_fractions(records[-1])
     if not sheet.is_ragged:
         return _is_padded_baskets(records)
     if len({fields[0] for fields in records}) == len(records):
@@ -68,20 +93,23 @@ def _is_padded_baskets(records: list[list[str]]) -> bool:
 def _find_layout(sheet: Sheet, options: FormatOptions, need: Need) -> str:
     roles = find_roles(sheet.header or [], options)
     id_field = find_id_field(sheet, options)
-    no_data = (id_field, find_class_field(sheet, id_field, need))
-    values = [sample for index, sample in enumerate(sheet.samples) if index not in no_data]
-    is_boolean, is_numeric = all(map(all_boolean, values)), all(map(all_numbers, values))
+    fields = data_fields(sheet, id_field, find_class_field(sheet, id_field, need))
+    values = {index: sheet.samples[index] for index in fields}
+    is_boolean = all(map(all_boolean, values.values()))
 
     if roles.cols is not None and not (is_boolean and sheet.width > 2):
         return "lists"
-    if need == "features" and is_numeric:
+    if need == "features" and all(map(all_numbers, values.values())):
         return "table"
     if roles.row is not None and roles.col is not None and sheet.header:
         is_exact = sheet.header[roles.col].casefold() in options.field_names()["col"]
         if is_exact or (sheet.width <= WIDEST_PAIRS and not (is_boolean and sheet.width > 2)):
             return "lists" if not is_exact and looks_like_lists(sheet, options) else "pairs"
     if sheet.width == 1:
-        _ask("It has one field on each line; if it has more, pass --delimiter", "transactions")
+        raise InputError(
+            "It has one field on each line. Pass --delimiter to split the lines, or --format "
+            "transactions if each is a row with a single column."
+        )
     if sheet.width == 2:
         return _layout_of_two(sheet, options)
     if is_boolean:
@@ -89,7 +117,7 @@ def _find_layout(sheet: Sheet, options: FormatOptions, need: Need) -> str:
         if could_be_pairs and "".join(sheet.samples[1]).isdigit():
             _ask("It has an id and two fields of 0 and 1", "table", "pairs")
         return "table"
-    return _layout_of_many(sheet, values, is_numeric)
+    return _layout_of_many(sheet, values, roles)
 
 
 def _layout_of_two(sheet: Sheet, options: FormatOptions) -> str:
@@ -100,33 +128,32 @@ def _layout_of_two(sheet: Sheet, options: FormatOptions) -> str:
     return "table"
 
 
-def _layout_of_many(sheet: Sheet, values: list[tuple[str, ...]], is_numeric: bool) -> str:
+def _layout_of_many(sheet: Sheet, values: dict[int, Sample], roles: Roles) -> str:
     """Three or more fields that are not all Boolean, and that no header explains."""
-    if _is_mostly_boolean(values) and sheet.width > 3 and not any(map(is_wordy, values)):
-        return "table"  # Its reader will point to the stray value.
-    has_fractions = [any("." in text or "," in text for text in sample) for sample in sheet.samples]
-    if sheet.width == 3 and all_numbers(sheet.samples[2]) and not any(has_fractions[:2]):
+    first, second, third, *others = sheet.samples
+    starts_with_ids = not has_fractions(first + second)
+    is_triple = not others and all_numbers(third) and roles.col in (None, 1)
+    are_cells = 2 * len(set(zip(first, second, strict=True))) > len(first)  # Those seldom repeat.
+    if starts_with_ids and is_triple and are_cells:
         return "pairs"
-    if is_numeric and (any(has_fractions[:2]) or sheet.header):
-        return "table"
-    if is_numeric:
+    n_boolean = sum(map(all_boolean, values.values()))
+    if 2 * n_boolean > len(values) and not any(map(is_wordy, values.values())):
+        return "table"  # Its reader will point to the stray value.
+    cells = ((at, index, values[index][at]) for at in range(len(first)) for index in values)
+    if word := next((cell for cell in cells if not is_number(cell[2])), None):
+        at, index, text = word
+        raise InputError(
+            f"Line {sheet.head[at].line}, field {sheet.name(index)} holds {text[:60]!r}, so this "
+            "is not a table of 0 and 1. To make a column of each value of each field (one-hot "
+            f"coding), pass --format categories. {NAME_THE_FIELDS}"
+        )
+    if sheet.header and roles.col is not None and starts_with_ids:
+        raise InputError(
+            f"Its numbers could be ids or values. Pass --format table. {NAME_THE_FIELDS}"
+        )
+    if sheet.header is None and starts_with_ids:
         _ask("It holds numbers other than 0 and 1", "table", "pairs", "transactions")
-    index, text = next(
-        (index, text)
-        for index, sample in enumerate(sheet.samples)
-        for text in sample
-        if not all_numbers([text]) and sample in values
-    )
-    spaced = " If that is only part of a value, pass --delimiter." * (sheet.delimiter == SPACES)
-    raise InputError(
-        f"It is not a table of 0 and 1: field {sheet.name(index)} holds {text[:60]!r}.{spaced} "
-        "To make a column of each value of each field (one-hot coding), pass --format categories. "
-        "If two of the fields hold row and column ids, name them with --row-field and --col-field."
-    )
-
-
-def _is_mostly_boolean(values: list[tuple[str, ...]]) -> bool:
-    return 2 * sum(map(all_boolean, values)) > len(values)
+    return "table"
 
 
 def _ask(doubt: str, *formats: str) -> NoReturn:

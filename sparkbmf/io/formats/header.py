@@ -2,65 +2,27 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from sparkbmf.errors import InputError
 from sparkbmf.io.formats.options import FormatOptions
-from sparkbmf.io.formats.sheet import Record, Sheet, filled
-from sparkbmf.io.formats.values import all_boolean, all_numbers, is_boolean, is_number
+from sparkbmf.io.formats.sheet import Record, Sample, Sheet, filled
+from sparkbmf.io.formats.values import all_boolean, all_numbers, is_boolean, is_number, is_wordy
 
 MAX_TITLE_LINES = 10
+SAY_WHETHER_HEADER = "Pass --header yes or --header no."
 
 # What people call the fields. A plural of a column word names a list of columns.
-ROW_WORDS = frozenset(
-    [
-        "row",
-        "user",
-        "username",
-        "customer",
-        "member",
-        "employee",
-        "person",
-        "patient",
-        "account",
-        "basket",
-        "order",
-        "invoice",
-        "transaction",
-        "session",
-        "document",
-        "doc",
-        "example",
-        "sample",
-        "gene",
-        "source",
-        "from",
-        "id",
-        "name",
-        "index",
-    ]
-)
-COL_WORDS = frozenset(
-    [
-        "col",
-        "column",
-        "item",
-        "product",
-        "sku",
-        "label",
-        "tag",
-        "term",
-        "word",
-        "keyword",
-        "topic",
-        "genre",
-        "movie",
-        "permission",
-        "entitlement",
-        "target",
-        "to",
-    ]
-)
-VALUE_WORDS = frozenset(["value", "weight", "count", "rating", "score"])
+ROW_WORDS = {
+    "row", "user", "username", "customer", "member", "employee", "person", "patient", "account",
+    "basket", "order", "invoice", "transaction", "session", "document", "doc", "example", "sample",
+    "gene", "source", "from", "id", "name", "index",
+}  # fmt: skip
+COL_WORDS = {
+    "col", "column", "item", "product", "sku", "label", "tag", "term", "word", "keyword", "topic",
+    "genre", "movie", "permission", "entitlement", "role", "group", "skill", "target", "to",
+}  # fmt: skip
+VALUE_WORDS = {"value", "weight", "count", "rating", "score"}
 
 
 @dataclass(frozen=True)
@@ -85,6 +47,7 @@ def find_roles(names: list[str], options: FormatOptions) -> Roles:
     for role, wanted in options.field_names().items():
         if matches := [folded.index(n.casefold()) for n in wanted if n.casefold() in folded]:
             taken[role] = matches[0]
+    starts_with_id = bool(names) and _words(names[0])[-1:] == ["id"]
     plurals = {word + "s" for word in COL_WORDS}
     customs = {"row": ROW_WORDS, "col": COL_WORDS, "cols": plurals, "value": VALUE_WORDS}
     for role, custom in customs.items():
@@ -92,12 +55,18 @@ def find_roles(names: list[str], options: FormatOptions) -> Roles:
         has_columns = role in ("col", "cols") and taken.keys() & {"col", "cols"}
         if role not in taken and len(free) == 1 and not has_columns:
             taken[role] = free[0]
+        if role == "row" and not free and 0 not in taken.values() and starts_with_id:
+            taken.setdefault(role, 0)
     return Roles(**taken)
+
+
+def _words(name: str) -> list[str]:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold().replace("_", " ").split()
 
 
 def _key_word(name: str) -> str:
     """The last word that says something: `user` in user_id, UserID and User Name."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold().replace("_", " ").split()
+    words = _words(name)
     if len(words) > 1 and words[-1] in ("id", "ids", "name", "no", "code"):
         return words[-2] + ("s" if words[-1] == "ids" else "")
     return words[-1] if words else ""
@@ -106,12 +75,14 @@ def _key_word(name: str) -> str:
 def without_title(sheet: Sheet, options: FormatOptions) -> Sheet:
     """Skip the lines of prose above a header, or above a blank line."""
     top = sheet.head[:MAX_TITLE_LINES]
-    for index, record in enumerate(top):
-        is_sure = index == 0 or find_roles(record.fields, options).row is not None
+    headers = []
+    for index, record in enumerate(takewhile(lambda record: not all_numbers(record.fields), top)):
+        fills_top_line = index == 0 and len(record.fields) >= sheet.width
+        is_sure = fills_top_line or find_roles(record.fields, options).row is not None
         if is_sure and _names_a_layout(sheet, index, options):
-            return sheet.from_record(index)
-        if all_numbers(record.fields):
-            break
+            headers.append(record.fields)
+    if headers:  # A title can read like a header too: "Access, all groups".
+        return sheet.from_record([record.fields for record in top].index(headers[-1]))
     start = 0
     for index in range(1, len(top)):
         if not _could_be_title(top[index - 1], sheet):
@@ -129,9 +100,7 @@ def with_header(sheet: Sheet, options: FormatOptions) -> Sheet:
     first = sheet.head[0]
     has_header = {"yes": True, "no": False}.get(options.header)
     if has_header is None and (has_header := _has_header(sheet, options)) is None:
-        raise InputError(
-            f"The fields on {first} could be names or data. Pass --header yes or --header no."
-        )
+        raise InputError(f"The fields on {first} could be names or data. {SAY_WHETHER_HEADER}")
     names = _names(sheet) if has_header else []
     for name in options.chosen_names().values():
         if name.casefold() not in map(str.casefold, names):
@@ -188,7 +157,9 @@ def _has_header(sheet: Sheet, options: FormatOptions) -> bool | None:
     if len(sheet.head) == 1:
         return False if any(map(is_number, filled(names))) else None
     fields = list(zip(names, _body(sheet).samples, strict=False))
-    numeric = [(name, values) for name, values in fields if any(values) and all_numbers(values)]
+    # Across a wide table, a stray word below does not hide what the fields hold.
+    holds_numbers = all_numbers if len(fields) < 4 else lambda values: not is_wordy(values)
+    numeric = [(name, values) for name, values in fields if any(values) and holds_numbers(values)]
     if numeric:
         return _heads_numbers(names, numeric)
     if sheet.is_ragged or any(name in values for name, values in fields if name):
@@ -201,7 +172,7 @@ def _has_header(sheet: Sheet, options: FormatOptions) -> bool | None:
     return True if coded and is_clear and not any(map(_has_digit, coded)) else None
 
 
-def _heads_numbers(names: list[str], numeric: list[tuple[str, tuple[str, ...]]]) -> bool:
+def _heads_numbers(names: list[str], numeric: list[tuple[str, Sample]]) -> bool:
     tops = [name for name, _ in numeric if name]
     if 2 * sum(not is_number(name) for name in tops) >= max(len(tops), 1):
         return True

@@ -84,7 +84,7 @@ def read_libsvm(file: File, options: FormatOptions, need: Need) -> Reading:
         if width is not None and not has_zero and highest < width:
             raise InputError(
                 f"It uses neither feature 0 nor feature {width}, so its indices could start at "
-                "either 0 or 1. Pass --first-index with the start of the training file."
+                "either 0 or 1. Pass --first-index 0 or 1, as the log said of the training file."
             )
         first_index = 0 if has_zero else 1
     width = max(highest + 1 - first_index, 0) if width is None else width
@@ -113,7 +113,8 @@ def _scan_indices(file: File) -> tuple[bool, int]:
 
 
 def _parse(chunk: Chunk, blank_rows: int = 0) -> Examples:
-    numbers, lines, is_blank = [], [], []
+    lines: list[str] = []
+    numbers, is_blank = [], []
     for number, line in enumerate(chunk.lines(), chunk.first_line):
         text = line.partition("#")[0].strip()
         if text or ("#" not in line and len(lines) < blank_rows):

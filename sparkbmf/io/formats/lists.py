@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from sparkbmf.blocks.features import to_vectors
 from sparkbmf.errors import InputError
-from sparkbmf.io.formats.header import Roles, find_roles
+from sparkbmf.io.formats.header import SAY_WHETHER_HEADER, Roles, find_roles
 from sparkbmf.io.formats.options import FormatOptions, as_mark
 from sparkbmf.io.formats.reading import Need, Reading, positions, to_lists
 from sparkbmf.io.formats.sheet import SPACES, Sheet, filled, is_blank, split_cells, without_blanks
@@ -20,15 +21,32 @@ MARKS = "|;,"
 BRACKETED = re.compile(r"\[.*\]|\{.*\}")  # As Python, JSON and PostgreSQL write lists.
 
 
-def read_transactions(sheet: Sheet) -> Reading:
+def read_transactions(sheet: Sheet, options: FormatOptions) -> Reading:
+    first, *others = sheet.head
+    items = {item for record in others for item in record.fields}
+    is_apart = not (all_numbers(first.fields) or items & set(filled(first.fields)))
+    if options.header == "auto" and is_apart and len(others) >= 10 and len(items) < len(others):
+        raise InputError(f"The fields on {first} could be names or data. {SAY_WHETHER_HEADER}")
+    if options.header == "yes":
+        sheet = sheet.from_record(1, first.fields)
+    lists = (without_blanks(fields) for _, fields in sheet.lists())
     description = f"transactions ({sheet.describe({})}; a blank line is an empty row)"
-    return Reading(_transactions(sheet), description)
+    return Reading(_row_per_line(lists), description)
 
 
-def _transactions(sheet: Sheet) -> Iterator[pa.RecordBatch]:
+def read_list_column(sheet: Sheet, options: FormatOptions) -> Reading:
+    """Below its name, the only field fills each line, however the line was split."""
+    body = replace(sheet.from_record(1), start=sheet.head[0].line + 1)
+    cells = [sheet.delimiter.join(record.fields) for record in body.head]
+    separator = as_mark(options.list_separator) or _find_separator(cells)
+    lines = (pc.binary_join(fields, sheet.delimiter) for _, fields in body.lists())
+    lists = (_split(part, separator, _is_bracketed(cells)) for part in lines)
+    return Reading(_row_per_line(lists), f"a list on each line, split at {separator!r}")
+
+
+def _row_per_line(parts: Iterator[pa.ListArray]) -> Iterator[pa.RecordBatch]:
     n_rows = n_blank = 0  # Blank lines are held back, since those at the end are not rows.
-    for _, fields in sheet.lists():
-        items = without_blanks(fields)
+    for items in parts:
         rows = items.value_parent_indices().to_numpy() + n_blank
         count = int(rows[-1]) + 1 if len(rows) else 0
         lists = to_lists(rows, items.values, count)
@@ -68,7 +86,8 @@ def read_lists(sheet: Sheet, options: FormatOptions, need: Need) -> Reading:
         description = f"a row id, then its columns, on each line ({sheet.describe({})})"
         return Reading(_spread_lists(sheet), description)
 
-    features = [i for i in free if need != "ones" and all_numbers(sheet.samples[i])]
+    named = [i for i in free if not sheet.header or sheet.header[i]]  # pandas's index has no name.
+    features = [i for i in named if need != "ones" and all_numbers(sheet.samples[i])]
     separator = as_mark(options.list_separator) or _find_separator(sheet.samples[cols])
     used = {"rows": row, f"lists split at {separator!r}": cols, "unknown": roles.unknown}
     roles = Roles(row=row, cols=cols, unknown=roles.unknown)

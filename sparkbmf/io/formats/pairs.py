@@ -21,6 +21,9 @@ def read_pairs(sheet: Sheet, options: FormatOptions, need: Need) -> Reading:
     free.sort(key=lambda index: index == roles.value)
     row = free.pop(0) if roles.row is None else roles.row
     col = free.pop(0) if roles.col is None else roles.col
+    if roles.value in (row, col):
+        missing = "row" if roles.value == row else "column"
+        raise InputError(f"It has values, but no field for the {missing} ids. Add one.")
     value = _value_field(sheet, roles, free)
     if value is None and options.threshold is not None:
         raise InputError("It has no field of values for --threshold. Name one with --value-field.")
@@ -47,7 +50,11 @@ def _value_field(sheet: Sheet, roles: Roles, free: list[int]) -> int | None:
     if sheet.header is None or not roles.name_a_layout:
         return free[0] if free else None
     # To ignore a field of 0 and 1 would turn its zeros into ones.
-    flags = [i for i in free if any(sheet.samples[i]) and all_boolean(sheet.samples[i])]
+    flags = [
+        i
+        for i in free
+        if sheet.header[i] and any(sheet.samples[i]) and all_boolean(sheet.samples[i])
+    ]
     if len(flags) > 1:
         names = " and ".join(map(sheet.name, flags))
         raise InputError(f"The fields {names} could each hold the values. Pass --value-field.")

@@ -31,6 +31,8 @@ COMMENT = re.compile(r"[#%]+(\s|$)")  # The space tells a comment from an id suc
 EXCEL_HINT = re.compile(r'"?sep=(.)"?')
 HEAD_RECORDS = 1000
 
+Sample = tuple[str, ...]
+
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
 
@@ -119,7 +121,7 @@ class Sheet:
         return min(self.stored_width, max(len(filled(record.fields)) for record in self.head))
 
     @cached_property
-    def samples(self) -> list[tuple[str, ...]]:
+    def samples(self) -> list[Sample]:
         """Each field's first values."""
         padding = [""] * self.width
         return list(zip(*((r.fields + padding)[: self.width] for r in self.head), strict=True))
@@ -175,7 +177,7 @@ class Sheet:
         if self.delimiter == SPACES:
             return self._spaced_grid(chunk) if self._is_plain(chunk) else None
         is_padded = " " in chunk.text or "\t" in chunk.text or not chunk.text.isascii()
-        if is_padded and self.delimiter + ' "' in chunk.text:
+        if '"' in chunk.text and (chunk.text.count('"') % 2 or (is_padded and ' "' in chunk.text)):
             return None
         names, data = list(map(str, range(max(self.stored_width, self.width)))), chunk.text.encode()
         try:
@@ -207,15 +209,15 @@ class Sheet:
         for record in records:
             if len(record.fields) < self.width or any(record.fields[self.width :]):
                 raise InputError(
-                    f"There are {len(record.fields)} fields on {record}, where {self.width} are "
-                    "expected. Correct that line or, if every line is a list of its own length, "
+                    f"It needs {self.width} fields on {record}, but has {len(record.fields)}. "
+                    "Correct that line or, if every line is a list of its own length, "
                     "pass --format transactions."
                 )
         cells = [record.fields[index] for index in range(self.width) for record in records]
         return Grid(np.array([r.line for r in records], np.int64), pa.array(cells, pa.string()))
 
     def _without_filler(self, grid: Grid) -> Grid:
-        keep = ~is_blank(grid.cells).reshape(self.width, -1).all(axis=0)
+        keep = np.asarray(~is_blank(grid.cells).reshape(self.width, -1).all(axis=0))
         if self.header and pc.any(pc.equal(grid.field(0), self.header[0])).as_py():
             # Files that were joined end to end repeat their header. One of numbers may be data.
             header = pa.array(self.header).take(np.arange(self.width).repeat(len(grid)))

@@ -16,6 +16,8 @@ from sparkbmf.io.formats.reading import Need, Reading, mask_to_lists, positions,
 from sparkbmf.io.formats.sheet import Grid, Sheet
 from sparkbmf.io.formats.values import (
     all_boolean,
+    all_numbers,
+    has_fractions,
     is_boolean,
     is_wordy,
     parse_number,
@@ -24,7 +26,9 @@ from sparkbmf.io.formats.values import (
 )
 
 CLASS_NAMES = ("class", "label", "target")
-MISSING_CATEGORY = pa.array(["", "?"])
+RESERVED_NAMES = ("", "class", "row", "col", "cols", "labels", "unknown", "features")
+NOTE_NAMES = ("remark", "note", "comment", "description")
+MISSING_CATEGORY = ("", "?")
 MAX_CATEGORIES = 10_000  # Per field. Each missing value lists all of its field's columns.
 
 
@@ -41,9 +45,8 @@ def find_id_field(sheet: Sheet, options: FormatOptions) -> int | None:
         if index is None or len(set(sample := sheet.samples[index])) < len(sample):
             continue
         others = sheet.samples[:index] + sheet.samples[index + 1 :]
-        if is_wordy(sample) or (
-            not all_boolean(sample) and (index == named or all(map(all_boolean, others)))
-        ):
+        is_whole = not (all_boolean(sample) or has_fractions(sample))
+        if is_wordy(sample) or (is_whole and (index == named or all(map(all_boolean, others)))):
             return index
     return None
 
@@ -60,7 +63,7 @@ def find_class_field(sheet: Sheet, id_field: int | None, need: Need) -> int | No
 
 def read_table(sheet: Sheet, options: FormatOptions, need: Need) -> Reading:
     id_field = find_id_field(sheet, options)
-    fields = _fields_besides(sheet, id_field)
+    fields = _required_fields(sheet, id_field)
     n_boolean = sum(all_boolean(sheet.samples[index]) for index in fields)
     is_boolean = 2 * n_boolean > len(fields) and _few_strays(sheet, fields)
     if need == "features" or (need == "auto" and not is_boolean and options.threshold is None):
@@ -88,15 +91,14 @@ def _few_strays(sheet: Sheet, fields: list[int]) -> bool:
 
 
 def _read_features(sheet: Sheet, id_field: int | None, class_field: int | None) -> Reading:
-    fields = _fields_besides(sheet, id_field, class_field)
+    fields = _required_fields(sheet, id_field, class_field)
 
     def batches() -> Iterator[pa.RecordBatch]:
         for grid, ids in _rows(sheet, id_field):
             values = to_numbers(grid.fields(fields), sheet.locator(grid, fields))
             batch = {"row": ids, "features": to_vectors(values.reshape(len(grid), -1))}
             if class_field is not None:
-                name = sheet.header[class_field] if sheet.header else "class"
-                batch["class" if name.casefold() == "class" else name] = grid.field(class_field)
+                batch[_class_name(sheet, class_field)] = grid.field(class_field)
             yield pa.record_batch(batch)
 
     details = sheet.describe({"rows": id_field, "classes": class_field}, fields)
@@ -104,10 +106,16 @@ def _read_features(sheet: Sheet, id_field: int | None, class_field: int | None) 
     return Reading(batches(), description, feature_names=_column_names(sheet, fields))
 
 
+def _class_name(sheet: Sheet, index: int) -> str:
+    """The field's own name, unless it has none or our layouts use it."""
+    name = sheet.header[index] if sheet.header else ""
+    return "class" if name.casefold() in RESERVED_NAMES else name
+
+
 def read_categories(sheet: Sheet, options: FormatOptions, need: Need) -> Reading:
     """One-hot coding: a column `field=value` for each value. A missing one leaves them unknown."""
     id_field = find_id_field(sheet, options) if sheet.header else None
-    fields = _fields_besides(sheet, id_field)
+    fields = _required_fields(sheet, id_field)
     names = _column_names(sheet, fields) or [str(index + 1) for index in fields]
     categories = _find_categories(sheet, fields)
     columns = pa.array(
@@ -148,11 +156,19 @@ def _find_categories(sheet: Sheet, fields: list[int]) -> list[pa.Array]:
                     f"Field {sheet.name(index)} has more than {MAX_CATEGORIES:,} values, too many "
                     "for one-hot coding. Remove it or, if it holds row ids, pass --row-field."
                 )
-    return [v.filter(pc.invert(pc.is_in(v, MISSING_CATEGORY))).sort() for v in found.values()]
+    missing = pa.array(MISSING_CATEGORY)
+    return [v.filter(pc.invert(pc.is_in(v, missing))).sort() for v in found.values()]
 
 
-def _fields_besides(sheet: Sheet, *taken: int | None) -> list[int]:
-    if fields := [index for index in range(sheet.width) if index not in taken]:
+def data_fields(sheet: Sheet, *taken: int | None) -> list[int]:
+    """The fields other than these, and other than free text such as Remarks."""
+    names = enumerate(name.casefold().removesuffix("s") for name in sheet.header or [])
+    notes = [i for i, name in names if name in NOTE_NAMES and not all_numbers(sheet.samples[i])]
+    return [index for index in range(sheet.width) if index not in (*taken, *notes)]
+
+
+def _required_fields(sheet: Sheet, *taken: int | None) -> list[int]:
+    if fields := data_fields(sheet, *taken):
         return fields
     raise InputError("It has no field of values. If its lines were not split, pass --delimiter.")
 

@@ -55,6 +55,10 @@ def all_boolean(texts: Iterable[str]) -> bool:
     return all(map(is_boolean, set(texts)))
 
 
+def has_fractions(texts: Iterable[str]) -> bool:
+    return any(is_number(text) and ("." in text or "," in text) for text in set(texts))
+
+
 def is_wordy(texts: Sequence[str]) -> bool:
     """Whether they are mostly words, and do not merely have a stray one among numbers."""
     return 2 * sum(map(is_number, texts)) < len(texts)
