@@ -41,16 +41,15 @@ def _summary(manifest: Manifest) -> Html:
     metrics, size, rank = manifest["metrics"], manifest["input"], manifest["rank"]
     error, trivial = manifest["error"], metrics["top_columns_error"]
     unknown = f" and {count(size['unknown'], 'unknown cell')}" if size["unknown"] else ""
-    verdict = "the patterns leave as many"
-    if error != trivial:
-        change = percent(abs(error - trivial) / trivial) + " " if trivial else ""
-        verdict = f"the patterns leave {change}{'fewer' if error < trivial else 'more'}"
+    baseline = f"wrong cells with just the top {count(rank, 'column')}"
+    if error < trivial:
+        baseline += f"; the patterns cut that by {percent(1 - error / trivial)}"
     return summary(
         f"{count(rank, 'pattern')} for {count(size['rows'], 'row')} by "
         f"{count(size['columns'], 'column')}, with {count(size['ones'], 'one')}{unknown}. "
         f"It stopped because {manifest['stopped']}.",
         ("Error", f"{error:,}", f"wrong cells, {percent(metrics['relative_error'])} of the ones"),
-        ("Trivial baseline", f"{trivial:,}", f"with the top {count(rank, 'column')}; {verdict}"),
+        ("Trivial baseline", f"{trivial:,}", baseline),
         (
             "Recall",
             percent(metrics["recall"]),
@@ -115,7 +114,6 @@ def _worst_columns(worst: pa.Table) -> Html:
     headings = ["Column", "Ones", "Missed", "False", "Error"]
     return section(
         "Worst-covered columns",
-        "The columns with the most wrong cells. They follow no pattern, or one that a higher rank "
-        "would find.",
+        "The columns with the most wrong cells: ones that are missed, and zeros that are covered.",
         table(headings, map(line, columns), len(columns), "numbers named"),
     )

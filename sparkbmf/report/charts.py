@@ -12,9 +12,9 @@ from sparkbmf.report.markup import Html, tag
 
 MOST_POINTS = 400
 
-# As in style.css. Readers with any common colour blindness can tell them apart.
+# As in style.css.
 WHITE = np.array([255, 255, 255])
-BLUE, ORANGE, CRIMSON = np.array([[37, 87, 167], [240, 160, 30], [196, 30, 90]])
+BLUE, ORANGE, CRIMSON = np.array([[37, 87, 167], [240, 160, 30], [244, 63, 110]])
 
 
 def line_chart(

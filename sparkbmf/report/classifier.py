@@ -112,7 +112,7 @@ def _correlations(correlations: dict) -> Html:
     order = hierarchy.leaves_list(tree)
     matrix, names = matrix[np.ix_(order, order)], [name(correlations["labels"][i]) for i in order]
 
-    colours = shade(np.abs(matrix), np.where(matrix[..., None] > 0, BLUE, CRIMSON))
+    colours = shade(np.abs(matrix), np.array([CRIMSON, BLUE])[(matrix > 0).astype(int)])
     labels = [tag("span", text, title=text) for text in names]
     grid = tag(
         "div",

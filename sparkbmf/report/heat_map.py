@@ -14,7 +14,7 @@ from sparkbmf.report.parts import count, legend, name, section
 
 DOTS_PER_BIN = 3
 MOST_NAMED_COLUMNS = 64
-NARROWEST_NUMBERED_BAND = 0.025
+NUMBERED_FROM, NUMBERED_ON_PHONES_FROM = 0.025, 0.04  # a band's share of the map
 
 
 def heat_map(rows: pa.Table, columns: pa.Table, n_rows: int, n_cols: int) -> Html:
@@ -60,9 +60,9 @@ def _dots(shares: np.ndarray, per_bin: int) -> np.ndarray:
 def _bands(bins: pa.Table) -> Iterator[Html]:
     for factor, run in groupby(bins["factor"].to_pylist()):
         size = len(list(run))
-        is_wide = size >= NARROWEST_NUMBERED_BAND * len(bins) and factor != NO_FACTOR
-        title = "In no pattern" if factor == NO_FACTOR else f"Pattern {factor}"
-        kind = "none" if factor == NO_FACTOR else None
-        yield tag(
-            "span", factor if is_wide else None, title=title, style=f"flex:{size}", class_=kind
-        )
+        if factor == NO_FACTOR:
+            yield tag("span", title="In no pattern", style=f"flex:{size}", class_="none")
+            continue
+        number = factor if size >= NUMBERED_FROM * len(bins) else None
+        kind = "narrow" if size < NUMBERED_ON_PHONES_FROM * len(bins) else None
+        yield tag("span", number, title=f"Pattern {factor}", style=f"flex:{size}", class_=kind)
