@@ -13,7 +13,7 @@ from scipy import sparse
 from sparkbmf.blocks.hashing import uniform
 from sparkbmf.blocks.rows import Csr, RowBlock
 from sparkbmf.boolean.factorization import Factorization
-from sparkbmf.boolean.tally import Rule
+from sparkbmf.boolean.rule import Rule
 
 SAMPLE_ROWS = 1200
 ROW_BINS, FEWEST_ROWS_PER_BIN = 150, 2

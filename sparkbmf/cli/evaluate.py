@@ -41,7 +41,7 @@ def _classifier(call: Call, engine: Engine, saved: SavedModel) -> dict[str, floa
 def _boolean(call: Call, engine: Engine, saved: SavedModel) -> dict[str, float]:
     model = BooleanModel.from_saved(saved)
     matrix = load_input(call, engine, model_columns=model.columns)
-    figures = describe(transform(matrix, model.patterns, model.options))
+    figures = describe(transform(matrix, model.rule, model.options))
     return {"error": figures["error"], "ones": figures["ones"], **figures["metrics"]}
 
 
