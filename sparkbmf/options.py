@@ -83,7 +83,7 @@ class Options:
 
     @classmethod
     def declared(cls) -> tuple[Option, ...]:
-        return _declared(cls)
+        return _declared(cls)  # type: ignore[arg-type]
 
     @classmethod
     def of(cls, source: Any) -> Self:
@@ -91,6 +91,11 @@ class Options:
         options = cls(**{o.name: o.clean(getattr(source, o.name)) for o in cls.declared()})
         options.check_together()
         return options
+
+    @classmethod
+    def among(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Those of `values` that are options of this group."""
+        return {o.name: values[o.name] for o in cls.declared() if o.name in values}
 
     def checked(self) -> Self:
         return self.of(self)
@@ -108,7 +113,7 @@ class Seeded(Options):
 
 
 @cache
-def _declared(group: type[Options]) -> tuple[Option, ...]:
+def _declared(group: Any) -> tuple[Option, ...]:
     hints = get_type_hints(group)
     declared = []
     for entry in sorted(fields(group), key=lambda entry: entry.kw_only is True):

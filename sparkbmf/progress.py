@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from numba.core import event
+
 log = logging.getLogger("sparkbmf")
 
 _SECONDS_BETWEEN_LINES = 5.0
@@ -18,6 +20,18 @@ class _Lines(logging.Handler):
         print(self.format(record), file=sys.stderr, flush=True)
 
 
+class _CompileNotice(event.Listener):
+    given = False
+
+    def on_start(self, _: object) -> None:
+        if not self.given:
+            self.given = True
+            log.info("Compiling kernels for this machine; later runs find them ready")
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
 @contextmanager
 def reporting(quiet: bool) -> Iterator[None]:
     """Send progress to standard error. Libraries leave that to their caller's logging set-up."""
@@ -28,7 +42,8 @@ def reporting(quiet: bool) -> Iterator[None]:
     log.setLevel(logging.WARNING if quiet else logging.INFO)
     _bars_wanted = not quiet and sys.stderr.isatty()
     try:
-        yield
+        with event.install_listener("numba:compile", _CompileNotice()):
+            yield
     finally:
         _bars_wanted = False
         log.setLevel(level)

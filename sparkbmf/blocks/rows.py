@@ -30,7 +30,9 @@ class Csr(NamedTuple):
     @classmethod
     def of(cls, indptr: Any, indices: Any) -> "Csr":
         # One type of array, writable too, so that each kernel compiles once.
-        return cls(np.require(indptr, np.int64, "CW"), np.require(indices, np.int32, "CW"))
+        return cls(
+            np.require(indptr, np.int64, ["C", "W"]), np.require(indices, np.int32, ["C", "W"])
+        )
 
     @classmethod
     def empty(cls, n_sets: int) -> "Csr":

@@ -10,6 +10,7 @@ from sparkbmf.boolean.bits import pack, unpack, words_for
 from sparkbmf.boolean.line_solver import Line, solve
 from sparkbmf.boolean.options import Weights
 from sparkbmf.boolean.references import by_address
+from sparkbmf.boolean.rule import Rule
 from sparkbmf.jit import inner_kernel, lean_kernel
 
 # Branch and bound may visit so many nodes in all, within these limits for one row.
@@ -26,14 +27,12 @@ class _Patterns(NamedTuple):
 
 
 @dataclass(eq=False)
-class BestRule:
+class BestRule(Rule):
     """Each row takes the set of patterns that fits it best, whatever their order."""
 
-    patterns: Csr
-    weights: Weights
-    n_rows: int
+    n_rows: int  # that the patterns were fitted on, which sets the effort for one row
 
-    def row_factors(self, block: RowBlock) -> Csr:
+    def _decide(self, block: RowBlock) -> Csr:
         sets = self.patterns.sets()
         order = np.array(sorted(range(len(sets)), key=lambda at: sets[at].tobytes()), np.int64)
         canonical = self.patterns.take(order)

@@ -16,6 +16,7 @@ from sparkbmf.boolean.association import associations
 from sparkbmf.boolean.cover import Cover
 from sparkbmf.boolean.goal import Goal
 from sparkbmf.boolean.options import Weights
+from sparkbmf.boolean.rule import Rule
 from sparkbmf.boolean.weighted import WeightedRows, distinct
 from sparkbmf.engine.base import Blocks
 from sparkbmf.engine.checkpoint import NO_CHECKPOINT, Checkpoint
@@ -109,17 +110,15 @@ def _score(scorers: list[Scorer], asked: tuple[dict[int, list[int]], bool]) -> d
 
 
 @dataclass(eq=False)
-class AssoRule:
+class AssoRule(Rule):
     """Rows take the patterns in order, each where it gains."""
 
-    patterns: Csr
-    weights: Weights
     tau: float
 
     def first(self, rank: int) -> "AssoRule":
         return AssoRule(self.patterns.slice(0, rank), self.weights, self.tau)
 
-    def row_factors(self, block: RowBlock) -> Csr:
+    def _decide(self, block: RowBlock) -> Csr:
         rows, cover = WeightedRows.of(block), Cover(block.unknown, block.n_cols)
         for pattern in self.patterns.sets():
             cover.add(gaining_rows(rows, cover, pattern, self.weights)[0], pattern)

@@ -41,13 +41,14 @@ class Cover:
         self.rank = 0
 
     def add(self, rows: np.ndarray, pattern: np.ndarray) -> None:
-        used, (indptr, indices), *others = self.arrays
+        used, (indptr, indices) = self.arrays.used, self.arrays.patterns
         word, bit = divmod(self.rank, 64)
         if word == used.shape[1]:
             used = np.hstack([used, np.zeros((len(used), 1), np.int64)])
         used[rows, word] |= np.int64(1) << bit
         indptr = np.concatenate([indptr, indptr[-1:] + len(pattern)])
-        self.arrays = CoverArrays(used, Csr(indptr, np.concatenate([indices, pattern])), *others)
+        patterns = Csr(indptr, np.concatenate([indices, pattern]))
+        self.arrays = self.arrays._replace(used=used, patterns=patterns)
         self.rank += 1
 
     def row_factors(self) -> Csr:

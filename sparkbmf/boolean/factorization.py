@@ -10,8 +10,9 @@ from sparkbmf.boolean.assign import BestRule
 from sparkbmf.boolean.description import TRIAL_RANKS, description_bits, is_clear_of
 from sparkbmf.boolean.goal import Goal
 from sparkbmf.boolean.options import BooleanOptions
+from sparkbmf.boolean.rule import Rule
 from sparkbmf.boolean.search.method import search
-from sparkbmf.boolean.tally import Rule, Tally, tally
+from sparkbmf.boolean.tally import Tally, tally
 from sparkbmf.boolean.weighted import merge_rows
 from sparkbmf.engine.checkpoint import NO_CHECKPOINT, Checkpoint
 from sparkbmf.engine.matrix import Matrix
@@ -69,9 +70,8 @@ def factorize(
     return Factorization(matrix, options, rule, matrix.blocks.reduce(tally, rule))
 
 
-def transform(matrix: Matrix, patterns: Csr, options: BooleanOptions) -> Factorization:
-    """The best factors for the rows of `matrix`, under fixed patterns."""
-    rule = BestRule(patterns, options.weights, matrix.n_rows)
+def transform(matrix: Matrix, rule: Rule, options: BooleanOptions) -> Factorization:
+    """Factors for the rows of `matrix`, under a model's patterns."""
     return Factorization(matrix, options, rule, matrix.blocks.reduce(tally, rule))
 
 

@@ -15,6 +15,7 @@ from sparkbmf.boolean import mebf_residual as residual
 from sparkbmf.boolean.goal import Goal
 from sparkbmf.boolean.mebf_residual import Rectangle, Residual, Row
 from sparkbmf.boolean.options import Weights
+from sparkbmf.boolean.rule import Rule
 from sparkbmf.engine.base import Blocks
 from sparkbmf.engine.checkpoint import NO_CHECKPOINT, Checkpoint
 from sparkbmf.engine.matrix import Matrix
@@ -50,7 +51,7 @@ def mebf(
                 _save(picks, checkpoint)
             advance()
     residuals.release()
-    return MebfRule(picks, weights, seedless)
+    return MebfRule(Csr.from_sets([pick.pattern for pick in picks]), weights, picks, seedless)
 
 
 def _expanded_seeds(
@@ -76,7 +77,8 @@ def _expanded_seeds(
             )
     row_seeds = [row.columns for row in sorted(median_rows, key=Row.by_id)[:ties]]
     if len(sums.densest) == 2:
-        row_seeds.append(np.intersect1d(*(row.columns for row in sums.densest), assume_unique=True))
+        first, second = sums.densest
+        row_seeds.append(np.intersect1d(first.columns, second.columns, assume_unique=True))
     return rectangles + [Rectangle(s, s, _needed(len(s), t)) for s in row_seeds if len(s)]
 
 
@@ -105,19 +107,14 @@ def _resumed(checkpoint: Checkpoint) -> list[Rectangle]:
 
 
 @dataclass(eq=False)
-class MebfRule:
+class MebfRule(Rule):
     """Rows are in a rectangle as its seed has them."""
 
     picks: list[Rectangle]
-    weights: Weights
     seedless: bool = False  # whether it stopped for want of a seed
 
     def first(self, rank: int) -> "MebfRule":
-        return MebfRule(self.picks[:rank], self.weights)
+        return MebfRule(self.patterns.slice(0, rank), self.weights, self.picks[:rank])
 
-    @property
-    def patterns(self) -> Csr:
-        return Csr.from_sets([pick.pattern for pick in self.picks])
-
-    def row_factors(self, block: RowBlock) -> Csr:
+    def _decide(self, block: RowBlock) -> Csr:
         return Residual(block, self.weights).after(self.picks).cover.row_factors()

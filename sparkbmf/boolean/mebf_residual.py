@@ -140,7 +140,7 @@ def _clear(
             n_rows += 1
             for column in columns:
                 ones.indices[size] = column
-                size += 1 - cleared[column]
+                size += cleared[column] == 0
                 column_sums[column] -= cleared[column]
         else:
             for at in range(len(columns)):

@@ -8,13 +8,14 @@ import pyarrow.compute as pc
 
 from sparkbmf.blocks.ids import locate, whole
 from sparkbmf.blocks.rows import Csr, RowBlock
+from sparkbmf.boolean.assign import BestRule
 from sparkbmf.boolean.asso import AssoRule
 from sparkbmf.boolean.factorization import Factorization
 from sparkbmf.boolean.goal import Goal
 from sparkbmf.boolean.mebf import MebfRule
 from sparkbmf.boolean.options import BooleanOptions
 from sparkbmf.boolean.overview import overview
-from sparkbmf.boolean.tally import Rule
+from sparkbmf.boolean.rule import Rule
 from sparkbmf.engine.base import Table
 from sparkbmf.engine.saved import SavedModel
 from sparkbmf.errors import InputError
@@ -24,7 +25,7 @@ FACTORS_TYPE = pa.list_(pa.int32())
 
 class BooleanModel(NamedTuple):
     columns: pa.Array
-    patterns: Csr
+    rule: BestRule
     options: BooleanOptions
 
     @classmethod
@@ -34,14 +35,18 @@ class BooleanModel(NamedTuple):
                 f"this needs a Boolean factorization, not a '{saved.manifest['model']}' model"
             )
         columns = whole(saved.tables["columns"]["col"])
-        known = {o.name: saved.manifest["options"][o.name] for o in BooleanOptions.declared()}
+        known = BooleanOptions.among(saved.manifest["options"])
+        patterns, options = (
+            read_patterns(saved.tables["patterns"], columns),
+            BooleanOptions(**known),
+        )
         return cls(
-            columns, read_patterns(saved.tables["patterns"], columns), BooleanOptions(**known)
+            columns, BestRule(patterns, options.weights, saved.manifest["input"]["rows"]), options
         )
 
     def patterns_under(self, columns: pa.Array) -> Csr:
         """The patterns as positions in other columns, without the columns that those lack."""
-        return self.patterns.renumbered(locate(self.columns, columns))
+        return self.rule.patterns.renumbered(locate(self.columns, columns))
 
 
 def patterns_table(patterns: Csr, columns: pa.Array) -> pa.Table:

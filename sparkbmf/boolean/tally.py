@@ -1,22 +1,13 @@
 """Counting what a factorization covers, exactly, on all the blocks."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from sparkbmf.blocks.rows import Csr, RowBlock
 from sparkbmf.boolean.options import Weights
+from sparkbmf.boolean.rule import Rule
 from sparkbmf.jit import kernel
-
-
-class Rule(Protocol):
-    """Patterns, and how a row's factors follow from them. Blocks rebuild their part from it."""
-
-    @property
-    def patterns(self) -> Csr: ...
-
-    def row_factors(self, block: RowBlock) -> Csr: ...
 
 
 @dataclass(eq=False)
@@ -82,10 +73,7 @@ def gain_of(counts: np.ndarray, weights: Weights) -> np.ndarray:
 
 
 def tally(block: RowBlock, rule: Rule) -> Tally:
-    return tally_factors(block, rule.row_factors(block), rule.patterns)
-
-
-def tally_factors(block: RowBlock, row_factors: Csr, patterns: Csr) -> Tally:
+    row_factors, patterns = rule.row_factors(block), rule.patterns
     counts = np.zeros((len(patterns.indices), 3, 3), np.int64)
     _count(block.ones, block.unknown, row_factors, patterns, block.n_cols, counts)
     rows = np.bincount(row_factors.indices, minlength=patterns.n_sets)

@@ -35,8 +35,7 @@ class Call:
     spark_conf: dict[str, str] = field(default_factory=dict)
 
     def options(self, group: type[Group]) -> Group:
-        names = {declared.name for declared in group.declared()}
-        return group(**{k: value for k, value in self.given.items() if k in names}).checked()
+        return group(**group.among(self.given)).checked()
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,8 @@ class Command:
     groups: Sequence[type[Options]] = ()
 
     def execute(self, name: str, summary: str, words: Sequence[str]) -> None:
-        declared = {o.name: o for group in (*self.groups, RunOptions) for o in group.declared()}
+        groups: list[type[Options]] = [*self.groups, RunOptions]
+        declared = {o.name: o for group in groups for o in group.declared()}
         flags = vars(self._parser(name, summary, declared).parse_intermixed_args(words))
         config = flags.pop("config", None)
         given = _read_config(config, [*self.paths, *declared]) if config else {}

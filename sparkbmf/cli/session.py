@@ -1,9 +1,11 @@
 """Choosing the engine for a command, and starting Spark where it is needed."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from sparkbmf.cli.command import Call, RunOptions
 from sparkbmf.engine.base import Engine
@@ -24,7 +26,7 @@ _TUNING = {
 def open_engine(call: Call) -> Iterator[Engine]:
     run = call.options(RunOptions)
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    locations = [*call.paths.values(), call.given.get("init"), call.given.get("columns")]
+    locations = [*call.paths.values(), *map(call.given.get, ("init", "columns", "edges"))]
     remote = any(isinstance(path, str) and is_remote(path) for path in locations)
     if submitted or remote or run.master or call.given.get("table"):
         with _spark_engine(call, run, submitted) as engine:
@@ -45,7 +47,10 @@ def _spark_engine(call: Call, run: RunOptions, submitted: bool) -> Iterator[Engi
             yield engine
         return
 
-    builder = SparkSession.builder.config(map=dict(call.spark_conf))
+    is_local = not submitted and re.fullmatch(r"local(\[.*\])?", run.master or "")
+    builder = SparkSession.builder.config(
+        map=(_local_defaults() if is_local else {}) | call.spark_conf
+    )
     if submitted and run.master:
         log.warning("Ignoring master %s: spark-submit has chosen the master", run.master)
     elif not submitted:
@@ -71,3 +76,13 @@ def _spark_engine(call: Call, run: RunOptions, submitted: bool) -> Iterator[Engi
             yield engine
     finally:
         session.stop()
+
+
+def _local_defaults() -> dict[str, Any]:
+    """Nobody else sized this JVM, and nobody else needs to reach it."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return {
+        "spark.driver.memory": f"{max(memory // 4 >> 20, 1024)}m",
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+    }

@@ -25,7 +25,7 @@ def _transform_boolean(job: Job, saved: SavedModel) -> None:
     matrix = job.load(model_columns=model.columns)
     job.begin(matrix.fingerprint, model_fingerprint(saved))
     with job.timed("transform"):
-        result = transform(matrix, model.patterns, model.options)
+        result = transform(matrix, model.rule, model.options)
     job.write("row_factors", row_factors_table(result))
     manifest = describe(result)
     job.publish(SavedModel(manifest))

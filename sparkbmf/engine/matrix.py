@@ -42,9 +42,11 @@ class Matrix:
             )
             for start, stop in pairwise(bounds)
         ]
-        counts = (np.bincount(cells.indices, minlength=n_cols) for cells in (ones, unknown))
+        n_ones, n_unknown = (
+            np.bincount(cells.indices, minlength=n_cols) for cells in (ones, unknown)
+        )
         columns = pa.array(np.arange(n_cols))
-        return cls(engine.distribute(blocks), columns, pa.int64(), ones.n_sets, *counts)
+        return cls(engine.distribute(blocks), columns, pa.int64(), ones.n_sets, n_ones, n_unknown)
 
     @property
     def engine(self) -> Engine:

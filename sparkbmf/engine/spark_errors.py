@@ -21,6 +21,12 @@ _CAUSES: list[tuple[str, type[Exception], str]] = [
         LostState,
         "an executor was lost with the state of the last pass",
     ),
+    (
+        r"OutOfMemoryError",
+        JobError,
+        "Spark ran out of memory: raise spark.executor.memory (spark.driver.memory on a local "
+        "master), or ask for more --blocks",
+    ),
     (r"No space left on device|(?:DS|NS)QuotaExceededException", JobError, "the disk is full"),
     (r"PATH_NOT_FOUND\] Path does not exist: (\S+?)\.?\s", InputError, "{0} does not exist"),
     (r"TABLE_OR_VIEW_NOT_FOUND\] The table or view (\S+)", InputError, "there is no table {0}"),

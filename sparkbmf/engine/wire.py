@@ -3,10 +3,13 @@
 Everything here runs on executors.
 """
 
+import gc
 import pickle
+import sys
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -16,7 +19,7 @@ from sparkbmf.errors import InputError
 SCHEMA = pa.schema(
     {"key": pa.int32(), "origin": pa.int64(), "slice": pa.int32(), "data": pa.binary()}
 )
-_SLICE_BYTES = 16 << 20  # far from the 2 GB limits of Arrow and the JVM, and easy on the heap
+_SLICE_BYTES = 2 << 20  # far from the 2 GB limits of Arrow and the JVM, and easy on the heap
 _MEMO_BYTES = 192 << 20  # as pickled; a few times that in memory
 _MEMO_IDLE_SECONDS = 60
 _REFUSAL = -1  # the origin of a line that holds an InputError
@@ -40,6 +43,14 @@ def encode(items: Iterable[tuple[int, Any]], partition: int) -> Iterator[pa.Reco
             yield from _lines(key, (partition << 32) + count, item)
     except InputError as refusal:
         yield from _lines(0, _REFUSAL, refusal)
+    _exempt_modules_from_collection(len(sys.modules))
+
+
+@cache
+def _exempt_modules_from_collection(n_modules: int) -> None:
+    """Spark collects garbage after each task. Walking our imports would be most of a round."""
+    gc.collect()
+    gc.freeze()
 
 
 def _lines(key: int, origin: int, item: Any) -> Iterator[pa.RecordBatch]:

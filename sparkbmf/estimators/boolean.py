@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from sparkbmf.blocks.rows import Csr, RowBlock
 from sparkbmf.boolean import BooleanOptions, Factorization, factorize, transform
 from sparkbmf.boolean.model import BooleanModel, to_saved
-from sparkbmf.boolean.tally import Rule
+from sparkbmf.boolean.rule import Rule
 from sparkbmf.engine.local import LocalEngine
 from sparkbmf.engine.saved import SavedModel
 from sparkbmf.errors import InputError
@@ -92,7 +92,7 @@ class BooleanMF(BooleanOptions, TransformerMixin, Estimator):
     def _apply(self, engine: LocalEngine, X: Any) -> Factorization:
         check_is_fitted(self)
         matrix = as_matrix(engine, X, threshold=self.threshold, model_columns=self._model.columns)
-        return transform(matrix, self._model.patterns, self._model.options)
+        return transform(matrix, self._model.rule, self._model.options)
 
     def _to_saved(self) -> SavedModel:
         return self._saved
@@ -102,7 +102,7 @@ class BooleanMF(BooleanOptions, TransformerMixin, Estimator):
         self.manifest_ = saved.manifest
         self.columns_ = self._model.columns.to_numpy(zero_copy_only=False)
         self.n_features_in_ = len(self.columns_)
-        self.components_ = self._model.patterns.to_scipy(self.n_features_in_)
+        self.components_ = self._model.rule.patterns.to_scipy(self.n_features_in_)
         self.rank_, self.error_ = saved.manifest["rank"], saved.manifest["error"]
         self.errors_ = np.array(saved.manifest["errors"])
 

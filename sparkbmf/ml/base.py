@@ -13,8 +13,6 @@ from pyspark.ml.util import (
     DefaultParamsReader,
     DefaultParamsWritable,
     DefaultParamsWriter,
-    MLReadable,
-    MLReader,
     MLWritable,
     MLWriter,
 )
@@ -80,7 +78,7 @@ def _add_param(cls: type, option: Option) -> None:
     setattr(cls, f"set{suffix}", lambda self, value: self._set(**{name: value}))
 
 
-class SparkModel(OptionParams, Model, MLReadable, MLWritable):
+class SparkModel(OptionParams, Model, DefaultParamsReadable, MLWritable):
     """A fitted model. On disk it is Spark's metadata beside `model/`, which the commands read."""
 
     saved: SavedModel
@@ -89,7 +87,7 @@ class SparkModel(OptionParams, Model, MLReadable, MLWritable):
         return _ModelWriter(self)
 
     @classmethod
-    def read(cls) -> MLReader:
+    def read(cls) -> DefaultParamsReader:
         return _ModelReader(cls)
 
     @classmethod

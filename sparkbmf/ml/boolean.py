@@ -15,7 +15,6 @@ from sparkbmf.blocks import packing
 from sparkbmf.blocks.ids import locate, whole
 from sparkbmf.blocks.layout import Fields, Layout
 from sparkbmf.boolean import BooleanOptions, factorize
-from sparkbmf.boolean.assign import BestRule
 from sparkbmf.boolean.model import FACTORS_TYPE, BooleanModel, to_saved
 from sparkbmf.boolean.tally import row_errors
 from sparkbmf.engine.saved import SavedModel
@@ -58,7 +57,7 @@ class BooleanMFModel(SparkModel):
     def _transform(self, dataset: DataFrame) -> DataFrame:
         fields, outputs = Fields.find(dataset.columns, self.options(Layout)), self.options(_Outputs)
         added = pa.schema({outputs.output_col: FACTORS_TYPE, outputs.error_col: pa.int64()})
-        shared = BooleanModel.from_saved(self.saved), self.summary["input"]["rows"], fields, added
+        shared = BooleanModel.from_saved(self.saved), fields, added
         if fields.col is None:
             return with_fields(dataset, _factors, shared, added)
         cells = F.collect_list(F.struct(*map(column, fields.names))).alias("_cells")
@@ -92,8 +91,8 @@ class BooleanMFEvaluator(OptionParams, Evaluator, DefaultParamsReadable, Default
         return False
 
 
-def _factors(chunk: pa.Table, shared: tuple[BooleanModel, int, Fields, pa.Schema]) -> pa.Table:
-    model, n_fitted_rows, fields, added = shared
+def _factors(chunk: pa.Table, shared: tuple[BooleanModel, Fields, pa.Schema]) -> pa.Table:
+    model, fields, added = shared
     lines = np.arange(chunk.num_rows)
     if fields.col is None:
         table = chunk.select(fields.names[1:]).append_column(fields.row, [lines])
@@ -102,6 +101,6 @@ def _factors(chunk: pa.Table, shared: tuple[BooleanModel, int, Fields, pa.Schema
         table = pa.Table.from_struct_array(chunk["_cells"].combine_chunks().flatten())
         block = packing.pack_one(table, fields).numbered(model.columns)
         lines = locate(whole(chunk[fields.row]), block.ids)
-    factors = BestRule(model.patterns, model.options.weights, n_fitted_rows).row_factors(block)
-    errors = row_errors(block, factors, model.patterns)
+    factors = model.rule.row_factors(block)
+    errors = row_errors(block, factors, model.rule.patterns)
     return pa.table([factors.take(lines).to_arrow(), errors[lines]], schema=added)

@@ -9,6 +9,7 @@ from scipy import sparse
 from sparkbmf import BooleanMF
 from sparkbmf.blocks.rows import Csr
 from sparkbmf.boolean import BooleanOptions, transform
+from sparkbmf.boolean.assign import BestRule
 from sparkbmf.boolean.bits import Spread, unpack
 from sparkbmf.boolean.options import Weights
 from sparkbmf.boolean.planted import Planted, PlantedOptions
@@ -39,7 +40,8 @@ def test_rows_take_their_best_set_of_patterns(X, rank, density, weights):
     V = np.random.default_rng(rank).random((rank, X.shape[1])) < density
     V[::2] |= np.resize(X == 1, V[::2].shape)
     options = BooleanOptions(1, one_weight=weights[0], zero_weight=weights[1])
-    result = transform(as_matrix(LocalEngine(), X), Csr.from_scipy(sparse.csr_array(V)), options)
+    rule = BestRule(Csr.from_scipy(sparse.csr_array(V)), options.weights, len(X))
+    result = transform(as_matrix(LocalEngine(), X), rule, options)
     found = weights[0] * (X == 1).sum() - result.tally.gains(options.weights).sum()
     assert found == oracles.lowest_cost(X, V, *weights)
 
@@ -71,7 +73,7 @@ def test_a_walk_keeps_true_count_of_its_gain(X, weights, seed):
     sample = draw_sample(as_matrix(LocalEngine(), X), 0, 1000).rows
     board = Board(sample, 4, 10**6, np.empty(0, int))
     game = board.game(board.empty(4), Weights(*weights), [seed])
-    gain = play(game, 0.02, 30, 10**7)
+    gain = play(game, 0.02, 30, 1e7)
 
     def dense(bitsets, width):
         return unpack(np.ascontiguousarray(bitsets)).to_scipy(width).toarray()

@@ -39,8 +39,12 @@ class Board:
         first = np.unique(groups, return_index=True)[1][-len(sizes) :]
         numbers = np.full(sample.n_cols, -1, np.int32)
         numbers[first] = np.arange(len(sizes))
-        kept = (cells.renumbered(numbers, sort=False) for cells in (sample.ones, sample.unknown))
-        rows = _similar_rows_together(WeightedRows(*kept, sample.weights, len(sizes)).merged())
+        ones, unknown = (
+            cells.renumbered(numbers, sort=False) for cells in (sample.ones, sample.unknown)
+        )
+        rows = _similar_rows_together(
+            WeightedRows(ones, unknown, sample.weights, len(sizes)).merged()
+        )
 
         self._rows, self._columns = Spread.of(rows.weights), Spread.of(sizes)
         n_rows, n_columns = len(self._rows.items), len(self._columns.items)
@@ -50,8 +54,8 @@ class Board:
         ]
         by_row = [cells.transposed(n_rows) for cells in by_column]
         self._tables = (
-            _tables(*by_row, self._rows, self._columns),
-            _tables(*by_column, self._columns, self._rows),
+            _tables(by_row, self._rows, self._columns),
+            _tables(by_column, self._columns, self._rows),
         )
         self.most_factors = min(n_rows, n_columns)
         self._n_ones = int(rows.column_ones @ sizes)
@@ -111,7 +115,7 @@ class Board:
 
 
 def holds_all_columns(sample: WeightedRows, n_words: int) -> bool:
-    return np.count_nonzero(sample.column_ones) * words_for(sample.n_rows) <= n_words
+    return int(np.count_nonzero(sample.column_ones)) * words_for(sample.n_rows) <= n_words
 
 
 def _column_groups(
@@ -142,11 +146,9 @@ def _similar_rows_together(rows: WeightedRows) -> WeightedRows:
     return rows.take(np.argsort(-keys, kind="stable"))
 
 
-def _tables(
-    ones: Csr, unknown: Csr, lines: Spread, across: Spread
-) -> tuple[np.ndarray, np.ndarray]:
+def _tables(cells: list[Csr], lines: Spread, across: Spread) -> tuple[np.ndarray, np.ndarray]:
     """The ones and the known zeros of one side's lines. Padding has neither."""
-    width = len(across.items)
+    (ones, unknown), width = cells, len(across.items)
     real = pack(Csr.from_sets([np.flatnonzero(across.items >= 0)]), width)
     packed = pack(ones, width)
     return packed, ~(packed | pack(unknown, width)) & real & -(lines.items >= 0).astype(np.int64)

@@ -10,7 +10,8 @@ class Effort(NamedTuple):
     rounds: int
     idle_rounds: int  # that may find nothing better before the search ends
     steps_per_factor: int  # that a walk goes on without finding anything better
-    work: int  # of one walk, in word operations
+    work_per_walk: float  # in word operations, some three billion to a core's second
+    work: float  # of all rounds
     passes: int  # over all blocks
     fresh_walks: bool = True  # whether each round also starts a walk from nothing
 
@@ -18,18 +19,16 @@ class Effort(NamedTuple):
         effort = self
         if sampled:  # the last fraction of a percent on a sample is the sample's own noise
             effort = effort._replace(
-                rounds=max(1, self.rounds // 4),
+                rounds=max(1, self.rounds // 8),
                 steps_per_factor=max(2, self.steps_per_factor // 10),
             )
         if warm:
-            effort = effort._replace(
-                rounds=max(1, effort.rounds // 4), work=effort.work // 2, fresh_walks=False
-            )
+            effort = effort._replace(rounds=max(1, effort.rounds // 8), fresh_walks=False)
         return effort
 
 
 EFFORTS = {
-    "low": Effort(1 << 13, 1 << 15, (), 2, 1, 4, 20_000_000, 3),
-    "normal": Effort(1 << 14, 1 << 17, (0.5, 0.8), 4, 2, 30, 800_000_000, 4),
-    "high": Effort(1 << 17, 1 << 19, (0.5, 0.3, 0.7, 0.9), 32, 32, 600, 2_000_000_000, 8),
+    "low": Effort(1 << 13, 1 << 15, (), 1, 1, 5, 3e7, 3e7, 3),
+    "normal": Effort(1 << 14, 1 << 17, (0.5, 0.8), 8, 3, 30, 1e9, 3.5e9, 4),
+    "high": Effort(1 << 17, 1 << 19, (0.5, 0.3, 0.7, 0.9), 160, 100, 400, 3e9, 5.5e10, 8),
 }

@@ -10,13 +10,14 @@ from sparkbmf.boolean.goal import Goal
 from sparkbmf.boolean.options import Weights
 from sparkbmf.boolean.search.board import Board, Position, holds_all_columns
 from sparkbmf.boolean.search.effort import Effort
+from sparkbmf.boolean.search.moves import WORK
 from sparkbmf.boolean.search.walk import play
 from sparkbmf.boolean.weighted import WeightedRows
 from sparkbmf.engine.checkpoint import Checkpoint
 from sparkbmf.engine.local import LocalEngine
 from sparkbmf.progress import progress
 
-_TOLERANCES = (0.004, 0.001, 0.012)  # walks take turns with them
+_TOLERANCES = (0.005, 0.003, 0.007, 0.001)  # walks take turns with them
 _SCOUTING_TAU = 0.6
 _ASSO_PAIRS_PER_WORD, _ASSO_LONGEST_ROW = 64, 1_000
 
@@ -24,6 +25,38 @@ _ASSO_PAIRS_PER_WORD, _ASSO_LONGEST_ROW = 64, 1_000
 class _Found(NamedTuple):
     gain: int
     position: Position
+
+
+class _State(NamedTuple):
+    best: _Found
+    lead: _Found  # where the next round goes on
+    rounds: int = 0
+    idle_rounds: int = 0
+    work: int = 0
+
+    def goes_on(self, effort: Effort) -> bool:
+        in_budget = self.rounds < effort.rounds and self.work < effort.work
+        return in_budget and self.idle_rounds < effort.idle_rounds
+
+    def after(self, continued: _Found, fresh: _Found, work: int) -> "_State":
+        lead = continued if continued.gain > max(self.lead.gain, fresh.gain) else fresh
+        best = max(self.best, continued, fresh, key=lambda found: found.gain)
+        idle_rounds = self.idle_rounds + 1 if best is self.best else 0
+        return _State(best, lead, self.rounds + 1, idle_rounds, self.work + work)
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        gains = self.best.gain, self.lead.gain
+        rows, columns = zip(self.best.position, self.lead.position, strict=True)
+        checkpoint.save(
+            "search", {"gains": gains, "rows": rows, "columns": columns, "counts": self[2:]}
+        )
+
+    @classmethod
+    def restored(cls, checkpoint: Checkpoint) -> "_State | None":
+        if not (saved := checkpoint.load("search")):
+            return None
+        best, lead = map(_Found, saved["gains"], map(Position, saved["rows"], saved["columns"]))
+        return cls(best, lead, *saved["counts"])
 
 
 def explore(
@@ -35,7 +68,7 @@ def explore(
     start: Csr | None,
     checkpoint: Checkpoint,
 ) -> Csr:
-    """In each round, one walk goes on from the best position and one starts from nothing."""
+    """In each round, one walk starts from nothing, and one follows a lead while that pays."""
     if sample.n_rows == 0:
         return Csr.empty(0)
     # ASSO gives a start. It also sees every column, and so knows which rare ones the board needs.
@@ -47,30 +80,25 @@ def explore(
     board = Board(sample, rank, effort.board_words, np.append(start.indices, scouted.indices))
     rank = min(rank, board.most_factors)
 
-    def walk(number: int) -> _Found:
-        position = board.empty(rank) if number % 2 and effort.fresh_walks else best.position
+    def walk(number: int) -> tuple[_Found, int]:
+        position = board.empty(rank) if number % 2 and effort.fresh_walks else state.lead.position
         game = board.game(position, weights, [seed, number])
         tolerance = _TOLERANCES[number // 2 % len(_TOLERANCES)]
-        gain = play(game, tolerance, effort.steps_per_factor * rank, effort.work)
-        return _Found(gain, Position(game.rows.members, game.columns.members))
+        gain = play(game, tolerance, effort.steps_per_factor * rank, effort.work_per_walk)
+        return _Found(gain, Position(game.rows.members, game.columns.members)), game.totals[WORK]
 
-    done, idle, best = 0, 0, _Found(-1, board.place(start, rank))
-    if saved := checkpoint.load("search"):
-        done, idle, gain = saved["counts"].tolist()
-        best = _Found(gain, Position(saved["rows"], saved["columns"]))
+    first = _Found(-1, board.place(start, rank))
+    state = _State.restored(checkpoint) or _State(first, first)
     with LocalEngine() as threads, progress("Searching", effort.rounds) as advance:
-        while (
-            done < effort.rounds and idle < effort.idle_rounds and best.gain < board.worth(weights)
-        ):
-            found = max(threads.each(walk, [2 * done, 2 * done + 1]), key=lambda found: found.gain)
-            done, idle = done + 1, 0 if found.gain > best.gain else idle + 1
-            best = found if found.gain >= best.gain else best
+        while state.goes_on(effort) and state.best.gain < board.worth(weights):
+            walks, work = zip(
+                *threads.each(walk, [2 * state.rounds, 2 * state.rounds + 1]), strict=True
+            )
+            state = state.after(walks[0], walks[1], max(work))
             if checkpoint.due():
-                checkpoint.save(
-                    "search", {"counts": [done, idle, best.gain], **best.position._asdict()}
-                )
+                state.save(checkpoint)
             advance()
-    return board.patterns(best.position)
+    return board.patterns(state.best.position)
 
 
 def _asso(

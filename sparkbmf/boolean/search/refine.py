@@ -1,6 +1,6 @@
 """Correcting a sample's patterns on all the blocks, in a few passes whatever the rank."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,7 @@ from sparkbmf.boolean.assign import BestRule
 from sparkbmf.boolean.counting import count_columns
 from sparkbmf.boolean.cover import CoverArrays, close_row, cover_of, is_closed
 from sparkbmf.boolean.options import Weights
-from sparkbmf.boolean.tally import Tally, gain_of, tally, tally_factors
+from sparkbmf.boolean.tally import Tally, gain_of, tally
 from sparkbmf.engine.matrix import Matrix
 from sparkbmf.jit import lean_kernel
 from sparkbmf.progress import progress
@@ -19,7 +19,8 @@ _MOST_SORTING_PASSES = 6
 _WORTH_A_PASS = 1e-5  # of the error
 
 
-class Refiner(NamedTuple):
+@dataclass
+class Refiner:
     matrix: Matrix
     weights: Weights
 
@@ -122,7 +123,7 @@ def _survey(block: RowBlock, asked: tuple[BestRule, np.ndarray]) -> tuple[Tally,
     """The tally, and factors x columns: what the column's cells in the factor's rows are worth."""
     rule, ceilings = asked
     row_factors, (one, zero) = rule.row_factors(block), rule.weights
-    counted = tally_factors(block, row_factors, rule.patterns)
+    counted = tally(block, rule)
     members = row_factors.transposed(rule.patterns.n_sets)
     most_closed = int(counted.rows @ rule.patterns.lengths) + len(block.unknown.indices)
     open_ones, closed = (

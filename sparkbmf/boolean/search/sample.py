@@ -6,7 +6,7 @@ the row id, so the weights are integers and the sample is the same for any parti
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -81,7 +81,7 @@ def _levels(block: RowBlock, draw: _Draw) -> tuple[np.ndarray, np.ndarray]:
 
 
 @lean_kernel
-def _sum_rows(ones: Csr, values: np.ndarray, sums: np.ndarray) -> None:
+def _sum_rows(ones: Csr, values: Any, sums: np.ndarray) -> None:
     for row in range(len(sums)):
         total = 0.0
         for column in ones.indices[ones.indptr[row] : ones.indptr[row + 1]]:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sparkbmf.boolean.bits import popcount
 from sparkbmf.boolean.references import by_address
+from sparkbmf.boolean.search.chance import below, entrants, neediest, seed
 from sparkbmf.boolean.search.moves import (
     DRAFT,
     GAIN,
@@ -27,13 +27,10 @@ from sparkbmf.jit import inner_kernel, lean_kernel
 
 _MOST_DESTROYED = 4
 _SEEDS_TO_START, _SEEDS_TO_REPAIR = 6, 2
-# A seed is a line's ones: those left uncovered, all, those shared with another line, or those on
-# one side of a factor's border.
-_LEFT, _ALL, _SHARED, _SPLIT = range(4)
 
 
 @lean_kernel
-def play(game: Game, tolerance: float, patience: int, work: int) -> int:
+def play(game: Game, tolerance: float, patience: int, work: float) -> int:
     """Settle the position, fill its vacant factors and walk on from there. Returns the best gain.
 
     The best position is left in the sides' `members`.
@@ -55,7 +52,7 @@ def play(game: Game, tolerance: float, patience: int, work: int) -> int:
 
 
 @inner_kernel
-def _walk(game: Game, tolerance: float, patience: int, most_work: int) -> None:
+def _walk(game: Game, tolerance: float, patience: int, most_work: float) -> None:
     """A step may lose a little against the best so far: `tolerance` times the error or the gain.
 
     The walk ends after `patience` steps that find nothing better, or at `most_work`.
@@ -66,8 +63,11 @@ def _walk(game: Game, tolerance: float, patience: int, most_work: int) -> None:
     idle = rows_due = columns_due = 0
     while idle < patience and totals[WORK] < most_work and best < totals[MOST_GAIN]:
         idle += 1
-        _destroy(game, 1 + _below(game, 1 + _below(game, min(rank, _MOST_DESTROYED))))
-        _repair(game)
+        if below(game, 4):
+            _destroy(game, 1 + below(game, 1 + below(game, min(rank, _MOST_DESTROYED))))
+            _repair(game)
+        else:
+            _nudge(game)
         _polish(game)
         slack = tolerance * min(best, totals[MOST_GAIN] - best)
         # Re-solving is dear, so it gets a fixed share of the work, spent on promising steps.
@@ -100,7 +100,7 @@ def _add_factor(game: Game, factor: int, n_seeds: int, greedy: bool) -> None:
     """Fill a vacant factor with the best of some grown seeds."""
     rows, columns, best = game.rows, game.columns, 0
     for attempt in range(n_seeds):
-        _seed(game, greedy and attempt == 0)
+        seed(game, greedy and attempt == 0)
         gain = grow(game, TRIAL)
         if gain > best:
             best = gain
@@ -116,8 +116,8 @@ def _destroy(game: Game, count: int) -> None:
     """Factors that share columns compete, so half of the time the next victim is such a one."""
     rank, members = len(game.stale), game.columns.members
     for at in range(count):
-        factor = _below(game, rank)
-        for _ in range(rank if at and _below(game, 2) else 0):
+        factor = below(game, rank)
+        for _ in range(rank if at and below(game, 2) else 0):
             if overlap(members[factor], game.columns.scratch[DRAFT]):
                 break
             factor = (factor + 1) % rank
@@ -126,12 +126,29 @@ def _destroy(game: Game, count: int) -> None:
 
 
 @inner_kernel
+def _nudge(game: Game) -> None:
+    """Push a few badly fitted columns into a factor or out of it, and let its rows react."""
+    factor = below(game, len(game.stale))
+    _disturb(game, factor)
+    lift(game, factor)
+    rows, columns = game.rows.scratch[DRAFT], game.columns.scratch[DRAFT]
+    for _ in range(1 + below(game, 3)):
+        line = neediest(
+            game, game.columns, game.rows, entrants(game, game.columns), game.weights.zero
+        )
+        columns[line >> 6] ^= 1 << (line & 63)
+    respond(game.rows, game.columns, columns, rows, game.weights, game.totals)
+    place(game, factor, rows, columns)
+    _disturb(game, factor)
+
+
+@inner_kernel
 def _repair(game: Game) -> None:
     rank, first = len(game.stale), True
     for factor in range(rank):
         if _is_vacant(game, factor):
             lift(game, factor)
-            kind = _below(game, 8) if first else 7
+            kind = below(game, 8) if first else 7
             if kind < 2:
                 _isolate(game, factor, game.columns, game.rows)
             elif kind < 3:
@@ -144,7 +161,7 @@ def _repair(game: Game) -> None:
 @inner_kernel
 def _isolate(game: Game, vacant: int, side: Side, other: Side) -> None:
     """Make a factor of one badly fitted line, and take that line out of all other factors."""
-    line = _neediest(game, side, other, _entrants(game, side), game.weights.zero)
+    line = neediest(game, side, other, entrants(game, side), game.weights.zero)
     word, bit = line >> 6, 1 << (line & 63)
     for factor in range(len(game.stale)):
         if side.members[factor, word] & bit:
@@ -161,59 +178,10 @@ def _isolate(game: Game, vacant: int, side: Side, other: Side) -> None:
 
 
 @inner_kernel
-def _seed(game: Game, greedy: bool) -> None:
-    """Put some columns in the TRIAL slot, from a line that has much left to cover.
-
-    A greedy seed is the column with most left, so a new factor is never worse than that column.
-    """
-    from_column = greedy or _below(game, 2) == 0
-    side, other = (game.columns, game.rows) if from_column else (game.rows, game.columns)
-    line = partner = _neediest(game, side, other, 0 if greedy else _entrants(game, side), 0)
-    kind, factor = _LEFT if greedy else _below(game, 4), _below(game, len(game.stale))
-    if kind == _SHARED:
-        partner = _neediest(game, side, other, _entrants(game, side), 0)
-    mask = other.scratch[TRIAL]
-    for word in range(len(mask)):
-        mask[word] = side.ones[word, line] & side.ones[word, partner]
-        if kind == _LEFT:
-            mask[word] &= ~side.cover[word, line]
-        elif kind == _SPLIT:
-            mask[word] &= other.members[factor, word] ^ -(line & 1)
-    if from_column:
-        respond(side, other, mask, side.scratch[TRIAL], game.weights, game.totals)
-
-
-@inner_kernel
-def _neediest(game: Game, side: Side, other: Side, entrants: int, zero_weight: int) -> int:
-    """Of some random lines (all, for 0), the one whose missed ones and covered zeros cost most."""
-    n_lines, best, best_cost = len(side.scores), 0, -1
-    for at in range(entrants if entrants else n_lines):
-        line, cost = _below(game, n_lines) if entrants else at, 0
-        for word in range(len(side.ones)):
-            missed = popcount(side.ones[word, line] & ~side.cover[word, line])
-            wrong = popcount(side.zeros[word, line] & side.cover[word, line])
-            cost += side.word_weights[word] * (game.weights.one * missed + zero_weight * wrong)
-        cost *= other.word_weights[line >> 6]
-        if cost > best_cost:
-            best, best_cost = line, cost
-        game.totals[WORK] += 8 * (len(side.ones) + 2)
-    return best
-
-
-@inner_kernel
-def _entrants(game: Game, side: Side) -> int:
-    """From a blind choice to nearly the best, evenly on a log scale."""
-    entrants = 2
-    while entrants < min(len(side.scores), 512):
-        entrants *= 2
-    return max(2, entrants >> _below(game, popcount(entrants - 1)))
-
-
-@inner_kernel
 def _polish(game: Game) -> None:
     """Give each stale factor its best rows and columns, the others being fixed."""
     rank, changed = len(game.stale), True
-    offset = _below(game, rank)
+    offset = below(game, rank)
     while changed:
         changed = False
         for at in range(rank):
@@ -280,12 +248,3 @@ def _go_back(game: Game, rows: np.ndarray, columns: np.ndarray) -> None:
         game.stale[factor] = 0
     if afresh:
         redraw(game)
-
-
-@inner_kernel
-def _below(game: Game, bound: int) -> int:
-    """A random number from 0 up to `bound`, from a 64-bit linear congruential generator."""
-    game.random[0] = game.random[0] * np.uint64(6364136223846793005) + np.uint64(
-        1442695040888963407
-    )
-    return np.int64(game.random[0] >> np.uint64(33)) * bound >> 31
