@@ -52,7 +52,7 @@ def beside_scikit_learn(name, X, n_seeds):
     their_seconds, goal = np.median(theirs, axis=0)
     ours = []
     for seed in range(n_seeds):
-        model = GraphNMF(RANK, **PLAIN, tolerance=1e-6, seed=seed)
+        model = GraphNMF(RANK, **PLAIN, seed=seed)
         final = squared_error(X, model.fit_transform(X), model.components_) / goal
         ours.append(
             (time_to_reach(model, X, model.objectives_ / model.objectives_[-1] * final), final)
@@ -61,8 +61,9 @@ def beside_scikit_learn(name, X, n_seeds):
     n_reached = np.isfinite(ours)[:, 0].sum()
     kind = "sparse" if sparse.issparse(X) else "dense"
     print(
-        f"| {name} | {kind} | {X.shape[0]:,} x {X.shape[1]:,} | {their_seconds:.2f} | {seconds:.2f} "
-        f"| {their_seconds / seconds:.1f}x | {n_reached} of {n_seeds} | {final - 1:+.2%} |"
+        f"| {name} | {kind} | {X.shape[0]:,} x {X.shape[1]:,} | {their_seconds:.2f} "
+        f"| {seconds:.2f} | {their_seconds / seconds:.1f}x | {n_reached} of {n_seeds} "
+        f"| {final - 1:+.2%} |"
     )
 
 

@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sparkbmf.blocks.ids import plain
 from sparkbmf.errors import InputError
 
 Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
@@ -172,7 +171,8 @@ def _row_of(position: int, indptr: NDArray[Any]) -> int:
 
 
 def _name(ids: Column, row: int) -> str:
-    return repr(plain(ids.slice(int(row), 1))[0])
+    value = ids[int(row)].as_py()
+    return repr(value) if isinstance(value, str) else str(value)
 
 
 def _refuse_any(is_bad: NDArray[np.bool_], ids: Column, cause: str) -> None:

@@ -20,7 +20,7 @@ def aligned(lines: DataFrame, n_keys: int) -> DataFrame:
 
 
 def beside(lines: DataFrame, others: DataFrame, n_keys: int) -> DataFrame:
-    """Aligned `lines` and `others` in the same partitions. `side` gains a low bit, 1 for the others.
+    """`others` in the partitions of the aligned `lines`. `side` gains a low bit, 1 for them.
 
     A union would not pair the partitions up. So the first line of each key gets a twin, which a
     join replaces with the others of that key.

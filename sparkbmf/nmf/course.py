@@ -39,8 +39,8 @@ class Course:
         return self.objectives[-1] if self.objectives else math.inf
 
     def has_converged(self, tolerance: float) -> bool:
-        if self.stalled or not (self.n_passes and len(self.basis)):
-            return bool(self.n_passes)
+        if self.stalled or not len(self.basis) or self.objective <= 0:
+            return True
         before = self.objectives[-1 - _WINDOW] if self.n_passes > _WINDOW else math.inf
         return before - self.objective < _WINDOW * tolerance * self.objective
 

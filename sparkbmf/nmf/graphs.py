@@ -144,7 +144,7 @@ def _as_given(edges: Edges, _: None) -> Edges:
 
 
 def _symmetric(source: _Source, degrees: dict[str, float], n_blocks: int) -> Blocks[Edges]:
-    """Every edge at both ends, with the larger of its two weights; each graph to its total degree."""
+    """Each edge at both ends, with the larger of its weights; each graph at its total degree."""
     edges = source.parts.regroup(_both_ways, _strongest, (source.edges, source.shared), n_blocks)
     wanted = np.array([degrees.get(name, 0.0) for name in source.names])
     totals = sum(edges.collect(_total_weights, None), np.zeros(len(wanted)))

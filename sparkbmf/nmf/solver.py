@@ -9,11 +9,12 @@ start ahead of where they were (Ang and Gillis, 2019). A pass that overshoots is
 plain one follows, which cannot raise the objective.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from sparkbmf.engine.base import Blocks
+from sparkbmf.engine.base import B, Blocks
 from sparkbmf.engine.checkpoint import NO_CHECKPOINT, Checkpoint
 from sparkbmf.nmf import codes
 from sparkbmf.nmf.codes import State, Totals, Trial
@@ -37,36 +38,36 @@ def solve(
     checkpoint: Checkpoint = NO_CHECKPOINT,
     learn_basis: bool = True,
 ) -> Solution:
+    improve_basis = _improve_basis if learn_basis else _keep_basis
     keeper = Keeper(checkpoint, graph)
-    states, course = keeper.load() or (None, Course.starting_at(start))
+    if saved := keeper.load():
+        states, course = saved
+    else:
+        course = Course.starting_at(start)
+        trial = course.next_trial(options)
+        states, totals = _exchange(graph.blocks, codes.first_pass, trial, graph.n_blocks)
+        course.accept(trial, totals, improve_basis(trial, totals))
+
     with progress("Factorizing", options.max_passes - course.n_passes) as advance:
         while course.n_passes < options.max_passes and not course.has_converged(options.tolerance):
             trial = course.next_trial(options)
             tried, totals = _improve_codes(graph, states, trial)
             if totals.objective <= course.objective:
-                states, tried = tried, states
-                better = _improve_basis(trial, totals) if learn_basis else trial.basis
-                course.accept(trial, totals, better)
+                course.accept(trial, totals, improve_basis(trial, totals))
+                states.release()
+                states = tried
             else:
                 course.reject(trial)
-            if tried:
                 tried.release()
-            assert states is not None
             keeper.save_if_due(states, course)
             advance(f"objective {course.objective:.6g}")
-    assert states is not None
     return Solution(states, course)
 
 
 def _improve_codes(
-    graph: Graph, states: Blocks[State] | None, trial: Trial
+    graph: Graph, states: Blocks[State], trial: Trial
 ) -> tuple[Blocks[State], Totals]:
-    if states is None:
-        states = graph.blocks.regroup(codes.first_pass, codes.receive, trial, graph.n_blocks)
-    else:
-        pairs = graph.blocks.zip(states)
-        states = pairs.regroup(codes.next_pass, codes.receive, trial, graph.n_blocks)
-    return states, states.pin().reduce(_totals, None)
+    return _exchange(graph.blocks.zip(states), codes.next_pass, trial, graph.n_blocks)
 
 
 def _improve_basis(trial: Trial, totals: Totals) -> np.ndarray:
@@ -81,6 +82,17 @@ def _improve_basis(trial: Trial, totals: Totals) -> np.ndarray:
     if trial.options.solver == "multiplicative":
         return multiplicative(vectors, totals.moments, vectors @ gram).T
     return hals(vectors, totals.moments, gram, codes.SWEEPS).T
+
+
+def _keep_basis(trial: Trial, _: Totals) -> np.ndarray:
+    return trial.basis
+
+
+def _exchange(
+    blocks: Blocks[B], step: Callable[[B, Trial], codes.Messages], trial: Trial, n_blocks: int
+) -> tuple[Blocks[State], Totals]:
+    states = blocks.regroup(step, codes.receive, trial, n_blocks).pin()
+    return states, states.reduce(_totals, None)
 
 
 def _totals(state: State, _: None) -> Totals:

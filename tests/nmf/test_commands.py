@@ -109,7 +109,7 @@ def test_another_width_is_refused_by_transform_and_evaluate(cli):
 
 
 @pytest.mark.parametrize("graphs", ["none", "heat,sparse"])
-@pytest.mark.parametrize(("blocks", "passes_left"), [(3, 5), (2, 12)])
+@pytest.mark.parametrize(("blocks", "passes_left"), [(3, 4), (2, 11)])
 def test_an_interrupted_run_resumes_to_the_same_result(
     cli, monkeypatch, graphs, blocks, passes_left
 ):

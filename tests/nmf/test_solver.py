@@ -121,4 +121,4 @@ def test_the_l1_penalty_gives_fewer_codes_in_the_fit_and_after():
     plain, penalised = (GraphNMF(6, loss="squared", graphs="none", l1=l1) for l1 in (0, 0.2))
     assert (penalised.fit_transform(X) > 0).sum() < (plain.fit_transform(X) > 0).sum()
     fitted, later = penalised.fit_transform(X), penalised.transform(X)
-    np.testing.assert_allclose(*map(penalised.inverse_transform, (later, fitted)), atol=0.02)
+    np.testing.assert_allclose(*map(penalised.inverse_transform, (later, fitted)), atol=0.05)

@@ -96,7 +96,7 @@ def test_lost_state_is_read_back_from_the_staging_folder(spark, cli, tmp_path, m
     monkeypatch.setattr(FileCheckpoint, "due", lambda self: True)
     monkeypatch.setattr(resume, "_TIME_PER_SAVE", 0)
     status, _, log = cli("nmf", rows, tmp_path / "spark", *options, "--master", "local[2]")
-    assert (status, len(passes), "Resuming" in log) == (0, 7, True), log
+    assert (status, len(passes), "Resuming" in log) == (0, 6, True), log
     tables = (pq.read_table(tmp_path / name / "row_factors") for name in ("spark", "local"))
     np.testing.assert_allclose(*map(codes_of, tables), atol=1e-4)
 
@@ -106,10 +106,9 @@ def test_plans_and_caches_do_not_grow_with_the_passes(spark, monkeypatch):
     sizes, improve = [], solver._improve_codes
 
     def measured(graph, states, trial):
-        if states:
-            plan = graph.blocks.zip(states).lines._jdf.queryExecution().analyzed().toString()
-            lineage = states.lines._jdf.logicalPlan().rdd().toDebugString()
-            sizes.append((plan.count("\n"), lineage.count("\n"), n_cached(spark)))
+        plan = graph.blocks.zip(states).lines._jdf.queryExecution().analyzed().toString()
+        lineage = states.lines._jdf.logicalPlan().rdd().toDebugString()
+        sizes.append((plan.count("\n"), lineage.count("\n"), n_cached(spark)))
         return improve(graph, states, trial)
 
     monkeypatch.setattr(solver, "_improve_codes", measured)
