@@ -8,6 +8,7 @@ FOLDER keeps the generated input between runs.
 import argparse
 import json
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -32,16 +33,17 @@ def main():
     parser.add_argument("flags", nargs="*")
     parser.add_argument("--rows", type=int, nargs="+", default=[50_000, 500_000])
     arguments = parser.parse_intermixed_args()
-    print("| Engine | Rows | Seconds | Passes | Neighbour recall | Objective |")
+    print("| Engine | Rows | Seconds | Passes | Neighbour recall | Objective | Python's peak, GB |")
     for n_rows in arguments.rows:
         source = arguments.folder / f"mixtures-{n_rows}"
         if not source.exists():
             write_mixtures(source, n_rows)
         seconds, manifest = measure(source, arguments.flags)
         metrics = manifest["metrics"]
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6  # of any run so far
         print(
             f"| {manifest['engine']} | {n_rows:,} | {seconds:.1f} | {metrics['passes']} "
-            f"| {metrics['neighbour_recall']:.3f} | {metrics['objective'][-1]:.7g} |"
+            f"| {metrics['neighbour_recall']:.3f} | {metrics['objective'][-1]:.7g} | {peak:.1f} |"
         )
 
 

@@ -21,7 +21,7 @@ class NmfOptions(Seeded):
         f"'none', or some of {', '.join(GRAPHS)}, with optional weights as in heat:3,sparse:1 "
         f"[{DEFAULT_GRAPHS}; edges if an edge table is given].",
     )
-    alpha: float = option(3.0, "How strongly the graphs pull codes together.", between(0, 1e6))
+    alpha: float = option(1.0, "How strongly the graphs pull codes together.", between(0, 1e6))
     l1: float = option(0.0, "Penalty on the sum of the codes.", between(0, 1e6))
     neighbours: int = option(5, "Nearest rows that each row is linked to.", between(1, 100))
     overlap: int = option(8, "For large data: more finds more true neighbours.", between(1, 256))
