@@ -74,7 +74,9 @@ class Option(NamedTuple):
                     raise InputError(f"{self.name} must be {self.check.wording}, not {value}")
                 return kind(value)
         allowed = [_WORDING[kind] for kind in self.types] + [repr(c) for c in self.choices if c]
-        raise InputError(f"{self.name} must be {' or '.join(allowed)}, not {value!r}")
+        quoted = isinstance(value, str) and self.parse(value) != value and bool not in self.types
+        hint = ": write it without quotes" if quoted else ""
+        raise InputError(f"{self.name} must be {' or '.join(allowed)}, not {value!r}{hint}")
 
 
 @dataclass(eq=False, repr=False)

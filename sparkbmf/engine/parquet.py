@@ -40,9 +40,25 @@ def scan(path: str) -> tuple[pa.Schema, list[Callable], dict[str, int]]:
                 most[name] = max(most[name], leaf.num_values)
             sizes += most
             if group.num_rows:
-                lines = max(1, _VALUES_PER_BATCH * group.num_rows // max(most.values()))
-                parts.append(partial(_read, file, footer, index, lines, schema, own))
+                parts.append(partial(_read, file, footer, index, schema, own))
     return schema, parts, dict(sizes)
+
+
+def decode(file: str, content: pa.Buffer, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """The fields `schema` of a file that is in memory."""
+    with _reading(file):
+        reader = pq.ParquetFile(pa.BufferReader(content))
+        if missing := [name for name in schema.names if name not in reader.schema_arrow.names]:
+            raise InputError(f"the parts have different fields: {file} lacks '{missing[0]}'")
+        for index in range(reader.num_row_groups):
+            lines = _lines_per_batch(reader.metadata.row_group(index))
+            for batch in reader.iter_batches(lines, [index], schema.names, use_threads=False):
+                yield batch.select(schema.names).cast(schema)
+
+
+def _lines_per_batch(group: pq.RowGroupMetaData) -> int:
+    most = max(group.column(leaf).num_values for leaf in range(group.num_columns))
+    return max(1, _VALUES_PER_BATCH * group.num_rows // max(most, 1))
 
 
 def _data_files(path: str) -> list[str]:
@@ -109,12 +125,12 @@ def _read(
     file: str,
     footer: pq.FileMetaData,
     group: int,
-    lines: int,
     schema: pa.Schema,
     constants: dict[str, pa.Scalar],
     names: list[str],
 ) -> Iterator[pa.RecordBatch]:
     wanted = pa.schema([schema.field(name) for name in names])
+    lines = _lines_per_batch(footer.row_group(group))
     with _reading(file), pq.ParquetFile(file, metadata=footer) as reader:
         for batch in reader.iter_batches(lines, [group], names, use_threads=False):
             for name in constants.keys() & set(names) - set(batch.schema.names):

@@ -18,7 +18,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from sparkbmf.engine import spark_frames, spark_state, wire
+from sparkbmf.engine import spark_frames, spark_parquet, spark_state, wire
 from sparkbmf.engine.base import B, Blocks, C, Engine, S, T, Table, add, chunks
 from sparkbmf.engine.files import Files, LocalFiles, is_remote
 from sparkbmf.engine.spark_errors import explained
@@ -64,7 +64,7 @@ class SparkEngine(Engine):
 
     def read(self, path: str) -> "SparkTable":
         with explained(reading=path):
-            return SparkTable(self, spark_frames.read_parquet(self.session, path), from_files=True)
+            return SparkTable(self, spark_parquet.read(self.session, path), path)
 
     def read_catalog(self, name: str) -> "SparkTable":
         with explained(reading=name):
@@ -251,7 +251,7 @@ class _Pairs(SparkBlocks[B]):
 class SparkTable(Table):
     engine: SparkEngine
     frame: DataFrame
-    from_files: bool = False
+    path: str | None = None  # where it is a plain scan of Parquet files
 
     @property
     def names(self) -> list[str]:
@@ -266,7 +266,7 @@ class SparkTable(Table):
 
     def numbered(self, name: str) -> "SparkTable":
         with explained():
-            return SparkTable(self.engine, spark_frames.numbered(self.frame, name, self.from_files))
+            return SparkTable(self.engine, spark_frames.numbered(self.frame, name, bool(self.path)))
 
     def count_values(self) -> int:
         with explained():
@@ -285,7 +285,12 @@ class SparkTable(Table):
         shared: S,
         n_blocks: int,
     ) -> SparkBlocks[C]:
-        return self.engine._regroup(self.frame, chunks, split, merge, shared, n_blocks)
+        frame: DataFrame = self.frame
+        items: Callable[[Batches], Iterable[pa.Table]] = chunks
+        with explained():
+            if self.path and (files := spark_parquet.whole_files(frame, self.path)) is not None:
+                frame, items = files, functools.partial(spark_parquet.decode, self.schema)
+        return self.engine._regroup(frame, items, split, merge, shared, n_blocks)
 
     def write(self, path: str) -> None:
         with explained():

@@ -11,7 +11,7 @@ from sparkbmf.engine.files import Files, LocalFiles
 from sparkbmf.engine.spark_errors import explained
 
 # Any other is taken for an object store, where a rename is a copy that can stop half way.
-_ATOMIC_SCHEMES = {"hdfs", "viewfs", "webhdfs", "swebhdfs", "ofs"}
+_ATOMIC_SCHEMES = {"file", "hdfs", "viewfs", "webhdfs", "swebhdfs", "ofs"}
 
 
 class HadoopFiles(Files):
@@ -19,7 +19,9 @@ class HadoopFiles(Files):
     def holding(session: SparkSession, path: str) -> Files:
         with explained():
             files = HadoopFiles(session, path)
-        return LocalFiles() if files.scheme == "file" else files
+        # Local paths lose their scheme, so they are safe only where Spark takes that to be `file`.
+        default_scheme = files._hadoop.fs.FileSystem.getDefaultUri(files._conf).getScheme()
+        return LocalFiles() if files.scheme == default_scheme == "file" else files
 
     def __init__(self, session: Any, path: str) -> None:
         self._hadoop = session._jvm.org.apache.hadoop

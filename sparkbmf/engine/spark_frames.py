@@ -42,13 +42,6 @@ def result_limit(session: SparkSession) -> float:
     return int(number) * 1024 ** " kmgtp".index(unit or " ") or math.inf
 
 
-def read_parquet(session: SparkSession, path: str) -> DataFrame:
-    # Without merging, Spark takes one part's schema and reads fields that others lack as null.
-    # Parts that are damaged or gone must fail the job, whatever the session's own policy.
-    options = {"mergeSchema": True, "ignoreCorruptFiles": False, "ignoreMissingFiles": False}
-    return session.read.options(**options).parquet(path)
-
-
 def signed(schema: pa.Schema) -> pa.Schema:
     """`schema` with unsigned integers as Spark reads them from Parquet."""
 

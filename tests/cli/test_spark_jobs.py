@@ -50,3 +50,23 @@ def test_input_output_and_saved_state_on_another_file_system(
     assert cli("transform", f"{folder}/out", f"{folder}/in", f"{folder}/rows")[0] == 0
     assert not list(tmp_path.glob(".*staging"))
     spark.conf.unset(mount)
+
+
+def test_local_uris_stay_local_where_another_file_system_is_the_default(
+    cli, spark, tmp_path, expected
+):
+    settings = {
+        "fs.defaultFS": "viewfs://other/",
+        "fs.viewfs.mounttable.other.link./x": tmp_path.as_uri(),
+    }
+    for key, value in settings.items():
+        spark.conf.set(key, value)
+    try:
+        paths = (tmp_path / "in").as_uri(), (tmp_path / "out").as_uri()
+        assert (
+            cli("factorize", *paths, "--master", "local", "--rank", 3, "--method", "asso")[0] == 0
+        )
+    finally:
+        for key in settings:
+            spark.conf.unset(key)
+    assert read_result(tmp_path / "out") == expected

@@ -40,6 +40,16 @@ def test_ids_keep_their_values(engine, tmp_path, ids):
     assert rows.type == ids.type or ids.type == pa.uint64() or pa.types.is_dictionary(ids.type)
 
 
+def test_large_parts_go_through_the_jvm_to_the_same_matrix(spark, tmp_path, monkeypatch):
+    from sparkbmf.engine import spark_parquet
+    from sparkbmf.engine.spark import SparkEngine
+
+    monkeypatch.setattr(spark_parquet, "_LARGEST_WHOLE_FILE", 10)
+    path = write(tmp_path / "cells", cells_table(planted(50, 20, 3, unknown=0.05)))
+    with SparkEngine(spark) as engine:
+        assert load(engine, path).fingerprint == load(LocalEngine(), path).fingerprint
+
+
 def test_a_repeated_cell_counts_once(engine, tmp_path):
     part = {"row": [3] * 128, "col": [9] * 128}
     matrix = load(engine, write(tmp_path / "parts", part, part))
@@ -87,6 +97,7 @@ def test_a_threshold_turns_numbers_into_cells(engine, tmp_path):
         ),
         ([pa.schema({"row": pa.int64(), "col": pa.int64()}).empty_table()], "no rows"),
         ([{"row": [1], "col": [0]}, {"row": ["a"], "col": [0]}], "different types"),
+        ([{"row": [1], "col": [0]}, {"row": [2], "col": [0], "value": [1]}], "different fields"),
     ],
 )
 def test_bad_tables_are_refused_by_name(engine, tmp_path, parts, message):

@@ -1,0 +1,133 @@
+"""Whole commands on large matrices: boolean_scale.py SCRATCH PART [DATA]
+
+PART is svd, als, wide, methods (needs go_human and retail in DATA), auto, warm, cores or billion.
+Generated inputs stay in SCRATCH for the next run.
+"""
+
+import json
+import os
+import shutil
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from harness import ROOT, print_header, print_line, run_command, run_python
+
+SCRATCH = Path(sys.argv[1])
+OUT = SCRATCH / "out"
+SPARK = "local[2]"
+
+
+def generated(rows, *options):
+    path = SCRATCH / "".join(map(str, ("rows", rows, *options)))
+    run_command("generate", path, "--rows", rows, "--cols", 20_000, "--rank", 32, *options)
+    return path
+
+
+def planted(path):
+    return json.loads((path / "_manifest.json").read_text())
+
+
+def factorize(name, path, rank, *options, spark=None):
+    shutil.rmtree(OUT, ignore_errors=True)
+    run = run_command("factorize", path, OUT, "--rank", rank, *options, spark=spark)
+    manifest = json.loads((OUT / "manifest.json").read_text())
+    floor = planted(path)["planted_error"] if (path / "_manifest.json").exists() else ""
+    figures = run.seconds, manifest["timings"]["fit"], run.megabytes, run.spark_jobs
+    print_line(name, spark or "in process", manifest["ones"], *figures, manifest["error"], floor)
+    return manifest
+
+
+def peer(name, *words, spark=None):
+    shutil.rmtree(OUT, ignore_errors=True)
+    run = run_python(ROOT / f"benchmarks/peers/{name}.py", *words, spark=spark)
+    print_line(
+        name, spark or "in process", "", run.seconds, "", run.megabytes, run.spark_jobs, "", ""
+    )
+
+
+def svd():
+    for path in map(generated, (1_000_000, 5_000_000)):
+        peer("svd", path, 32)
+        factorize("search", path, 32)
+
+
+def als():
+    factorize("search", generated(1_000_000), 32, spark=SPARK)
+    peer("als", generated(1_000_000), OUT, 32, spark=SPARK)
+
+
+def wide():
+    shape = "--cols", 500_000, "--rank", 100, "--factors-per-row", 0.5, "--noise", 5.5
+    path = generated(500_000, *shape)
+    for method in ("search", "asso", "mebf"):
+        factorize(method, path, 100, "--method", method)
+    rng = np.random.default_rng(0)
+    cols = np.concatenate([rng.choice(500_000, 50_000, replace=False) for _ in range(5)])
+    long_rows = pa.table({"row": -1 - np.arange(len(cols)) // 50_000, "col": cols})
+    pq.write_table(pa.concat_tables([pq.read_table(path), long_rows]), SCRATCH / "long.parquet")
+    factorize("search, 5 rows of 50,000", SCRATCH / "long.parquet", 100)
+
+
+def methods():
+    inputs = [(name, Path(sys.argv[3], f"{name}.parquet"), 50) for name in ("go_human", "retail")]
+    for name, path, rank in (*inputs, ("generated", generated(1_000_000), 32)):
+        for options in (["search"], ["asso", "--tau", 0.6], ["mebf"]):
+            for spark in (None, SPARK):
+                factorize(f"{name}, {options[0]}", path, rank, "--method", *options, spark=spark)
+
+
+def auto():
+    path = generated(1_000_000)
+    factorize("rank auto", path, "auto")
+    found = {tuple(cols) for cols in pq.read_table(OUT / "patterns")["cols"].to_pylist()}
+    known = set(map(tuple, planted(path)["planted_patterns"]))
+    print(
+        f"{len(found)} patterns, of which {len(found & known)} are among the {len(known)} planted"
+    )
+
+
+def warm():
+    """Today, every hundredth row is another row."""
+    real = [(Path(sys.argv[3], "delicious.parquet"), 20)] if sys.argv[3:] else []
+    for path, rank in (*real, (generated(1_000_000), 32)):
+        cells, today, yesterday = (
+            pq.read_table(path),
+            SCRATCH / "today.parquet",
+            SCRATCH / "yesterday",
+        )
+        rows, others = cells["row"].to_numpy(), pc.add(cells["row"], 50)
+        copies = cells.set_column(0, "row", others).filter(rows % 100 == 50)
+        pq.write_table(pa.concat_tables([cells.filter(rows % 100 != 0), copies]), today)
+        run_command("factorize", path, yesterday, "--rank", rank, "--overwrite")
+        factorize("cold", today, rank)
+        changes = factorize("warm", today, rank, "--init", yesterday)["changes"]
+        print({kind: len(factors) for kind, factors in changes.items()})
+
+
+def cores():
+    path, allowed = generated(5_000_000), sorted(os.sched_getaffinity(0))
+    for n_cores in (1, 2):
+        os.sched_setaffinity(0, allowed[:n_cores])
+        factorize(f"{n_cores} core(s)", path, 32)
+
+
+def billion():
+    for path in map(generated, (5_000_000, 50_000_000)):
+        factorize("search", path, 32, spark=SPARK)
+
+
+if __name__ == "__main__":
+    for method in ("search", "asso", "mebf"):  # warms the kernels
+        warm_up = partial(run_command, "factorize", generated(200_000), SCRATCH / f"warm-{method}")
+        warm_up("--rank", 2, "--method", method, "--overwrite", "--seed", os.getpid())
+    print_header(
+        "run", "engine", "ones", "seconds", "of them fit", "MB", "Spark jobs", "error", "planted"
+    )
+    {part.__name__: part for part in (svd, als, wide, methods, auto, warm, cores, billion)}[
+        sys.argv[2]
+    ]()
