@@ -52,6 +52,7 @@ TABLES: dict[str, dict[str, Fit]] = {
     },
     "laplacians": {
         "Off": partial(fit, Glocal, global_weight=0, local_weight=0),
+        "On": partial(fit, Glocal),
         "Weights x 1000": partial(fit, Glocal, global_weight=1, local_weight=0.01),
     },
 }

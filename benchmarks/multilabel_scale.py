@@ -8,6 +8,7 @@ Each command runs as its own process. The memory shown is that Python process's 
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -81,6 +82,8 @@ if __name__ == "__main__":
     parser.add_argument("--master")
     parser.add_argument("--rows", type=int, default=1_000_000)
     arguments = parser.parse_args()
+    os.environ.setdefault("SPARK_DRIVER_MEMORY", "4g")  # in local mode it holds the blocks too
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     folder = arguments.folder / str(arguments.rows)
     if not folder.exists():
         generate(folder / "train", 0, arguments.rows)

@@ -32,9 +32,8 @@ GRID, TOP = (0.3, 1.0, 3.0, 10.0), 5
 
 class Logistic:
     def __init__(self, C: float) -> None:
-        # liblinear's dual solver is scikit-learn's fastest on sparse rows of unit length.
-        self.model = OneVsRestClassifier(LogisticRegression(C=C, solver="liblinear", dual=True))
-        self.model.set_params(n_jobs=-1)
+        # The default solver is faster on these rows than liblinear and newton-cg.
+        self.model = OneVsRestClassifier(LogisticRegression(C=C), n_jobs=-1)
 
     def fit(self, X: Any, Y: np.ndarray) -> "Logistic":
         with warnings.catch_warnings(action="ignore"):  # about labels that are never on
@@ -64,7 +63,8 @@ class NapkinXC:
 
     def predict_proba(self, X: Any) -> np.ndarray:
         scores = np.zeros((X.shape[0], self.n_labels))
-        for row, pairs in zip(scores, self.model.predict_proba(_unit_rows(X)), strict=True):
+        listed = self.model.predict_proba(_unit_rows(X), top_k=self.n_labels)
+        for row, pairs in zip(scores, listed, strict=True):
             labels, values = zip(*pairs, strict=True)
             row[list(labels)] = values
         return scores
@@ -89,7 +89,7 @@ def lrap(scores: np.ndarray, Y: np.ndarray) -> float:
 
 
 def _unit_rows(X: Any) -> sparse.csr_matrix:
-    return sparse.csr_matrix(normalize(X))
+    return sparse.csr_matrix(normalize(X), dtype=np.float64)
 
 
 def _timed(fn: Callable, *arguments: Any) -> tuple[Any, float]:
@@ -111,8 +111,8 @@ if __name__ == "__main__":
     }
     if find_spec("napkinxc"):
         methods["napkinXC"] = tuned(NapkinXC)
-    for warm_up in (FactorClassifier(max_rounds=1), Glocal(max_rounds=1)):
-        warm_up.fit(training.X[:500], training.Y[:500]).predict_top(test.X)
+    for warm_up in (FactorClassifier(max_rounds=1), Glocal(max_rounds=1), Logistic(1)):
+        warm_up.fit(training.X[:500], training.Y[:500, :20]).predict_top(test.X, TOP)
 
     print("| Method | Training, s | Test LRAP | Top 5, rows/s |\n|---|---|---|---|")
     for name, fit in methods.items():

@@ -10,10 +10,11 @@ from sparkbmf.cli.job import load_input
 from sparkbmf.cli.session import open_engine
 from sparkbmf.engine.base import Engine
 from sparkbmf.engine.saved import SavedModel
+from sparkbmf.io.loading import load_matrix
 from sparkbmf.io.results import load_model
-from sparkbmf.io.sources import InputOptions
+from sparkbmf.io.sources import InputOptions, open_input
 from sparkbmf.multilabel.classifier import evaluate
-from sparkbmf.multilabel.saving import from_saved
+from sparkbmf.multilabel.saving import check_feature_names, from_saved
 from sparkbmf.options import Options, option
 
 
@@ -33,8 +34,12 @@ def run(call: Call) -> None:
 
 
 def _classifier(call: Call, engine: Engine, saved: SavedModel) -> dict[str, float]:
-    classifier, features = from_saved(saved), call.options(InputOptions).features_field
-    matrix = load_input(call, engine, extra=[features], model_columns=classifier.labels)
+    classifier, options = from_saved(saved), call.options(InputOptions)
+    options.feature_count = options.feature_count or classifier.scaler.width
+    extra = [options.features_field]
+    source = open_input(engine, call.paths["input"], options, extra, None)
+    check_feature_names(saved, source.feature_names)
+    matrix = load_matrix(source.table, source.layout, extra=extra, model_columns=classifier.labels)
     return evaluate(matrix, classifier)
 
 

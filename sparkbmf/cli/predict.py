@@ -6,16 +6,18 @@ from sparkbmf.engine.saved import SavedModel
 from sparkbmf.engine.threads import one_thread
 from sparkbmf.io.sources import InputOptions
 from sparkbmf.multilabel.classifier import predictions
-from sparkbmf.multilabel.options import PredictOptions
-from sparkbmf.multilabel.saving import from_saved
+from sparkbmf.multilabel.options import PredictOptions, refuse_threshold
+from sparkbmf.multilabel.saving import check_feature_names, from_saved
 
 
 def run(call: Call) -> None:
-    options = call.options(PredictOptions)
+    options, inputs = call.options(PredictOptions), call.options(InputOptions)
+    refuse_threshold(inputs.threshold)
     with open_job(call, options) as job:
         saved = job.load_model()
         classifier = from_saved(saved)
-        matrix = job.load(extra=[call.options(InputOptions).features_field], labelled=False)
+        matrix = job.load(extra=[inputs.features_field], labelled=False)
+        check_feature_names(saved, job.source.feature_names)
         job.begin(matrix.fingerprint, model_fingerprint(saved))
         with one_thread():
             job.write("", predictions(matrix, classifier, options))

@@ -9,8 +9,8 @@ from sparkbmf.engine.saved import Manifest
 from sparkbmf.errors import InputError
 from sparkbmf.io.sources import InputOptions
 from sparkbmf.multilabel.classifier import completions
-from sparkbmf.multilabel.options import FactorOptions, GlocalOptions
-from sparkbmf.multilabel.saving import from_saved
+from sparkbmf.multilabel.options import FactorOptions, GlocalOptions, refuse_threshold
+from sparkbmf.multilabel.saving import from_saved, keep_feature_names
 from sparkbmf.multilabel.training import train
 from sparkbmf.options import Options, option
 
@@ -24,14 +24,16 @@ class _Choice(Options):
 
 
 def run(call: Call) -> None:
-    options = _model_options(call)
+    options, inputs = _model_options(call), call.options(InputOptions)
+    refuse_threshold(inputs.threshold)
     with open_job(call, options) as job:
-        matrix = job.load(extra=[call.options(InputOptions).features_field])
+        matrix = job.load(extra=[inputs.features_field])
         checkpoint = job.begin(matrix.fingerprint)
         with job.timed("fit"):
             saved = train(matrix, options, checkpoint)
         if isinstance(options, GlocalOptions) and matrix.column_unknown.any():
             job.write("completed", completions(matrix, from_saved(saved)))
+        keep_feature_names(saved, job.source.feature_names)
         job.publish(saved)
         job.say(_summary(saved.manifest))
 

@@ -25,7 +25,7 @@ from sparkbmf.multilabel.classifier import complete_block, evaluate
 from sparkbmf.multilabel.glocal_model import GlocalModel
 from sparkbmf.multilabel.network import Network
 from sparkbmf.multilabel.options import FactorOptions, GlocalOptions, PredictOptions
-from sparkbmf.multilabel.saving import from_saved
+from sparkbmf.multilabel.saving import check_feature_names, from_saved, keep_feature_names
 from sparkbmf.multilabel.training import train
 
 T = TypeVar("T")
@@ -46,27 +46,28 @@ class _LabelEstimator(Estimator):
     def fit(self, X: Any, y: Any) -> Self:
         options = self._method.of(self)
         with LocalEngine() as engine:
-            self._restore(train(_examples(engine, as_features(X), y), options))
+            saved = train(_examples(engine, as_features(X), y), options)
+        keep_feature_names(saved, _names(X))
+        self._restore(saved)
         return self
 
     def predict(self, X: Any, min_score: float | None = None) -> sparse.csr_array:
         """The chosen labels: sparse Boolean, rows x labels."""
-        options = PredictOptions(1, min_score).checked()
-        parts = self._by_rows(X, lambda rows: self._classifier.predict(rows, options).chosen)
+        features, options = self._features(X), PredictOptions(1, min_score).checked()
+        parts = self._by_rows(features, lambda rows: self._classifier.predict(rows, options).chosen)
         return Csr.stack(parts).to_scipy(len(self.classes_))
 
     def predict_top(self, X: Any, top: int = 10) -> tuple[np.ndarray, np.ndarray]:
         """Each row's best labels, as positions in `classes_`, and their scores: rows x `top`."""
-        options = PredictOptions(top).checked()
-        parts = self._by_rows(X, lambda rows: self._classifier.predict(rows, options))
+        features, options = self._features(X), PredictOptions(top).checked()
+        parts = self._by_rows(features, lambda rows: self._classifier.predict(rows, options))
         return np.vstack([p.ranked for p in parts]), np.vstack([p.probabilities for p in parts])
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Dense rows x labels: log-odds, or GLOCAL's scores, which run from about -1 to 1."""
-        check_is_fitted(self)
-        X = as_features(X)
-        _check_dense_size(X.shape[0], len(self.classes_), "use predict or predict_top")
-        return np.vstack(self._by_rows(X, lambda rows: self._classifier.scorer.scores(rows)))
+        features = self._features(X)
+        _check_dense_size(features.shape[0], len(self.classes_), "use predict or predict_top")
+        return np.vstack(self._by_rows(features, self._classifier.scorer.scores))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Dense rows x labels, from 0 to 1."""
@@ -89,10 +90,14 @@ class _LabelEstimator(Estimator):
         tags.target_tags.single_output = False
         return tags
 
-    def _by_rows(self, X: Any, fn: Callable[[Features], T]) -> list[T]:
-        """`fn` of each stretch of scaled rows, on all cores."""
+    def _features(self, X: Any) -> Features:
         check_is_fitted(self)
-        features, scaler = as_features(X, width=self.n_features_in_), self._classifier.scaler
+        check_feature_names(self._saved, _names(X))
+        return as_features(X, width=self.n_features_in_)
+
+    def _by_rows(self, features: Features, fn: Callable[[Features], T]) -> list[T]:
+        """`fn` of each stretch of scaled rows, on all cores."""
+        scaler = self._classifier.scaler
 
         def of_stretch(start: int) -> T:
             return fn(scaler.apply(features[start : start + _ROWS_PER_TASK]))
@@ -101,9 +106,7 @@ class _LabelEstimator(Estimator):
             return list(engine.each(of_stretch, range(0, features.shape[0] or 1, _ROWS_PER_TASK)))
 
     def _labelled(self, engine: LocalEngine, X: Any, y: Any) -> Matrix:
-        check_is_fitted(self)
-        features = as_features(X, width=self.n_features_in_)
-        return _examples(engine, features, y, self._classifier.labels)
+        return _examples(engine, self._features(X), y, self._classifier.labels)
 
     def _to_saved(self) -> SavedModel:
         return self._saved
@@ -132,7 +135,7 @@ class FactorClassifier(FactorOptions, _LabelEstimator):
 
     def predict_factors(self, X: Any) -> np.ndarray:
         """How likely each row is to have each factor: dense, rows x rank."""
-        return expit(np.vstack(self._by_rows(X, self._network().factor_scores)))
+        return expit(np.vstack(self._by_rows(self._features(X), self._network().factor_scores)))
 
     def _network(self) -> Network:
         check_is_fitted(self)
@@ -185,6 +188,12 @@ def _examples(
     if matrix.n_rows != features.shape[0]:
         raise InputError(f"X has {features.shape[0]} rows, but the labels have {matrix.n_rows}")
     return matrix
+
+
+def _names(X: Any) -> pa.Array | None:
+    """A table's field names, unless they are only positions."""
+    names = list(getattr(X, "column_names", getattr(X, "columns", ())))
+    return pa.array(names) if names and all(isinstance(name, str) for name in names) else None
 
 
 def _check_dense_size(n_rows: int, n_columns: int, fix: str) -> None:

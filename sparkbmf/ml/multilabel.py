@@ -19,7 +19,12 @@ from sparkbmf.errors import InputError
 from sparkbmf.io.loading import load_matrix
 from sparkbmf.ml.base import OptionParams, SparkEstimator, SparkModel, with_fields
 from sparkbmf.multilabel.classifier import Classifier, complete_block, evaluate
-from sparkbmf.multilabel.options import FactorOptions, GlocalOptions, PredictOptions
+from sparkbmf.multilabel.options import (
+    FactorOptions,
+    GlocalOptions,
+    PredictOptions,
+    refuse_threshold,
+)
 from sparkbmf.multilabel.saving import from_saved
 from sparkbmf.multilabel.training import train
 from sparkbmf.options import Options, at_least, option
@@ -28,6 +33,9 @@ from sparkbmf.options import Options, at_least, option
 @dataclass(eq=False, repr=False)
 class _Inputs(Layout):
     features_field: str = option("features", "Field of the feature vectors.")
+
+    def check_together(self) -> None:
+        refuse_threshold(self.threshold)
 
 
 @dataclass(eq=False, repr=False)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from sparkbmf.errors import InputError
 from sparkbmf.options import POSITIVE, Check, Options, Seeded, at_least, between, option
 
 _SHARE = Check(lambda value: 0 < value <= 0.5, "above 0 and at most 0.5")
@@ -33,6 +34,10 @@ class FactorOptions(TrainingOptions):
     hidden: int | None = option(None, "factors: hidden units [512, or fewer].", between(1, 8192))
     dropout: float | None = option(None, "factors: share dropped [tuned].", between(0, 0.9))
 
+    def check_together(self) -> None:
+        if self.hidden is not None and self.learner == "linear":
+            raise InputError("the linear learner has no hidden units: drop hidden")
+
 
 @dataclass(eq=False, repr=False)
 class GlocalOptions(TrainingOptions):
@@ -50,3 +55,12 @@ class PredictOptions(Options):
     min_score: float | None = option(
         None, "Choose the labels that score this much [the model's threshold].", between(0, 1)
     )
+
+
+def refuse_threshold(threshold: float | None) -> None:
+    """The input option of that name is easily taken for the model's threshold."""
+    if threshold is not None:
+        raise InputError(
+            "threshold applies to the values of cells, which examples do not have: to choose "
+            "labels by their score, give min_score when predicting"
+        )

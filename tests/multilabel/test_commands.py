@@ -118,9 +118,27 @@ def test_blocks_of_different_widths_are_refused(cli, tmp_path):
     assert (status, "give every row the same features" in error) == (2, True)
 
 
-def test_an_option_of_the_other_model_is_refused(cli, folder, tmp_path):
-    status, _, error = cli("train", folder / "train.parquet", tmp_path / "out", "--n-groups", 2)
-    assert (status, "add --model glocal" in error) == (2, True)
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--n-groups 2", "add --model glocal"),
+        ("--learner linear --hidden 9", "drop hidden"),
+        ("--threshold 0.5", "give min_score"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(cli, folder, tmp_path, options, message):
+    status, _, error = cli("train", folder / "train.parquet", tmp_path / "out", *options.split())
+    assert (status, message in error) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_named_features_must_keep_their_order(cli, tmp_path, command):
+    for name, header in (("train.csv", "height,width"), ("swapped.csv", "width,height")):
+        (tmp_path / name).write_text(f"row,labels,{header}\n1,tall,9.5,1.5\n2,wide,1.5,9.5\n")
+    assert cli("train", tmp_path / "train.csv", tmp_path / "model")[0] == 0
+    output = [tmp_path / "out"] * (command == "predict")
+    status, _, error = cli(command, tmp_path / "model", tmp_path / "swapped.csv", *output)
+    assert (status, "feature 0 is 'width', but in training it was 'height'" in error) == (2, True)
 
 
 def test_the_commands_on_spark_give_the_same_results(cli, spark, folder, tmp_path):

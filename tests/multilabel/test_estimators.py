@@ -158,6 +158,14 @@ def test_data_frames_keep_their_label_names(kind):
     assert model.score(X, labels[names[::-1]]) == model.score(X, Y) > 0.83
 
 
+def test_named_features_must_keep_their_order():
+    features = pd.DataFrame(X.toarray()).add_prefix("f")
+    model = Glocal().fit(features, Y)
+    assert (model.predict(features) != model.predict(X)).nnz == 0
+    with pytest.raises(InputError, match="feature 0 is 'f39', but in training it was 'f0'"):
+        model.predict_proba(features.iloc[:, ::-1])
+
+
 def with_value(value):
     changed = X.toarray().astype(float)
     changed[7, 3] = value
