@@ -38,9 +38,6 @@ def install(lib: Path, scratch: Path) -> None:
 
 def compile_kernels(environment: Path, scratch: Path) -> None:
     """Nodes with this kind of processor then start warm; any other compiles for itself."""
-    for source in environment.rglob("*.py"):
-        whole_seconds = int(source.stat().st_mtime)  # numba's cache goes by times, and tar rounds
-        os.utime(source, (whole_seconds, whole_seconds))
     settings = {**os.environ, "SPARKBMF_PYTHON": sys.executable}
     settings.pop("NUMBA_CACHE_DIR", None)
     for line in REHEARSAL:

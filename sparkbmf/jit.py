@@ -1,9 +1,12 @@
 """How kernels are compiled."""
 
+import hashlib
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar, overload
 
 import numba
@@ -28,6 +31,8 @@ def kernel(function: Any = None, /, **flags: Any) -> Any:
     if os.path.isfile(function.__code__.co_filename):
         with suppress(RuntimeError):
             compiled.enable_caching()
+            # numba watches a kernel's own file, and would keep stale code from the files it calls.
+            compiled._cache._cache_file._source_stamp = _sources_stamp(function.__module__)
     return compiled
 
 
@@ -42,6 +47,16 @@ def lean_kernel(function: F) -> F:
 def inner_kernel(function: F) -> F:
     """A lean kernel that only kernels may call. With no way in from Python it compiles sooner."""
     return _compile(function, _nrt=False, no_cpython_wrapper=True)
+
+
+@cache
+def _sources_stamp(name: str) -> bytes:
+    """A hash of a module's source, and of our modules that it has imported something from."""
+    module = sys.modules[name]
+    origins = {str(getattr(value, "__module__", "")) for value in vars(module).values()}
+    imported = sorted(origin for origin in origins - {name} if origin.startswith("sparkbmf."))
+    own = Path(str(module.__file__)).read_bytes()
+    return hashlib.sha256(own + b"".join(map(_sources_stamp, imported))).digest()
 
 
 def _compile(function: Any, **flags: Any) -> Any:

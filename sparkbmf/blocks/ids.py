@@ -55,10 +55,10 @@ def locate(ids: pa.Array, among: pa.Array) -> np.ndarray:
     if len(ids) == 0 or len(among) == 0:
         return np.full(len(ids), -1, np.int32)
     texts = [side for side in (ids, among) if is_text(side.type)]
-    if len(texts) == 1 and not pc.all(pc.match_substring_regex(texts[0], r"^-?[0-9]+$")).as_py():
+    if len(texts) == 1 and not pc.any(pc.match_substring_regex(texts[0], r"^-?[0-9]+$")).as_py():
         raise InputError(
-            f"the ids are {ids.type} (such as {ids[0].as_py()!r}), but the known ones are "
-            f"{among.type} (such as {among[0].as_py()!r}): cast them to the same type"
+            f"ids such as {ids[0].as_py()!r} cannot match ids such as {among[0].as_py()!r}: the "
+            "input and the model or column list need the same type of id"
         )
     if ids.type != among.type:
         common = pa.large_string() if texts else _ANY_INTEGER

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from sparkbmf.blocks.ids import id_type, is_list, whole
 from sparkbmf.errors import InputError
-from sparkbmf.options import Options, option
+from sparkbmf.options import POSITIVE, Options, option
 
 KINDS = ("one", "unknown", "zero")
 
@@ -21,7 +21,9 @@ class Layout(Options):
     value_field: str = option("value", "Field of the cells' values, if there is one.")
     list_field: str | None = option(None, "Field of each row's list of ids [cols or labels].")
     unknown_field: str = option("unknown", "Field of each row's list of unknown cells, if any.")
-    threshold: float | None = option(None, "Values from here up are ones, the others zeros.")
+    threshold: float | None = option(
+        None, "Values from here up are ones, the others zeros.", POSITIVE
+    )
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Fields:
             source = required(layout.col_field)
         else:
             source = required(layout.col_field, *lists)
+        if source == row:
+            raise InputError(f"field '{row}' cannot give both the rows and the columns")
         if source in lists:
             unknown = optional(layout.unknown_field, Layout.unknown_field)
             return cls(row, ones=source, unknown=unknown, extra=carried)

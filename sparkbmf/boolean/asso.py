@@ -47,10 +47,11 @@ def asso(
     weights: Weights,
     goal: Goal,
     checkpoint: Checkpoint = NO_CHECKPOINT,
+    smallest: int = 1,
 ) -> "AssoRule":
     """The best run over `taus`. The runs share the counts, and each pass serves them all."""
     strengths = associations(blocks, column_ones, min(taus))
-    runs = [Run(tau, _candidates(strengths, tau)) for tau in taus]
+    runs = [Run(tau, _candidates(strengths, tau, smallest)) for tau in taus]
     del strengths
     _resume(runs, checkpoint)
     indexes = [index_candidates(run.candidates, column_ones) for run in runs]
@@ -73,11 +74,11 @@ def asso(
     return AssoRule(kept.candidates.take(np.array(kept.picks, np.int64)), weights, kept.tau)
 
 
-def _candidates(strengths: sparse.csr_array, tau: float) -> Csr:
+def _candidates(strengths: sparse.csr_array, tau: float, smallest: int) -> Csr:
     """Equal candidates are scored once, under their lowest column."""
     candidates = Csr.from_scipy(strengths).keep(strengths.data > tau)
     first = np.sort(distinct(strengths.shape[1], candidates)[0])
-    return candidates.take(first[candidates.lengths[first] > 0])
+    return candidates.take(first[candidates.lengths[first] >= smallest])
 
 
 def _goes_on(run: Run, goal: Goal) -> bool:

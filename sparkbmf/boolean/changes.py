@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sparkbmf.blocks.ids import plain
+from sparkbmf.blocks.ids import is_text, plain
 from sparkbmf.blocks.rows import Csr
 
 _MOST_IDS_LISTED = 100
@@ -31,6 +31,11 @@ def keep_numbers(patterns: Csr, before: Csr, n_cols: int, most: int) -> Csr:
 
 def changes(before: pa.Table, after: pa.Table) -> dict[str, Any]:
     """For the manifest, from two tables of patterns."""
+    # Integers match their digits, as they do when the patterns are carried over.
+    if len({is_text(table["cols"].type.value_type) for table in (before, after)}) > 1:
+        before, after = (
+            pa.table({"cols": t["cols"].cast(pa.list_(pa.string()))}) for t in (before, after)
+        )
     old, new = (
         {at: set(plain(cols.values)) for at, cols in enumerate(t["cols"])} for t in (before, after)
     )

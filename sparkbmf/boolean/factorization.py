@@ -18,6 +18,8 @@ from sparkbmf.engine.checkpoint import NO_CHECKPOINT, Checkpoint
 from sparkbmf.engine.matrix import Matrix
 from sparkbmf.errors import InputError
 
+_SINGLES_TRIAL = 100
+
 
 @dataclass(eq=False)
 class Factorization:
@@ -94,6 +96,8 @@ def _shortest_greedy(matrix: Matrix, options: BooleanOptions) -> Rule:
     for most in TRIAL_RANKS:
         rule = _greedy(matrix, options, most, NO_CHECKPOINT)
         rank = int(description_bits(matrix, matrix.blocks.reduce(tally, rule)).argmin())
-        if is_clear_of(most, rank, rule.patterns.n_sets):
+        # Frequent single columns come early and never pay, so they say little of what follows.
+        singles = int((rule.patterns.lengths[rank:] == 1).sum()) if most < _SINGLES_TRIAL else 0
+        if is_clear_of(most, rank + singles, rule.patterns.n_sets):
             break
     return rule.first(rank)

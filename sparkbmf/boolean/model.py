@@ -116,7 +116,7 @@ def describe(result: Factorization) -> dict[str, Any]:
 def top_columns_errors(result: Factorization) -> np.ndarray:
     """The trivial answer: with no factor, and with one for each of the most frequent columns."""
     largest = np.zeros(result.rank + 1, np.int64)
-    counts = -np.sort(-result.matrix.column_ones)[: result.rank]
+    counts = -np.sort(-result.matrix.column_ones)[: np.count_nonzero(result.patterns.lengths)]
     largest[1 : 1 + len(counts)] = counts
     return result.matrix.n_ones - np.cumsum(largest)
 
@@ -131,6 +131,8 @@ def _why_it_stopped(result: Factorization) -> str:
         return "this rank gives the shortest description"
     if covered >= Goal.of(result.rank, options.wanted_coverage, ones).ones:
         return f"{options.wanted_coverage:.4g} of the ones are covered"
+    if options.rank is None and result.rank >= options.most_factors:
+        return f"the coverage is NOT reached with {result.rank:,} factors; a rank allows more"
     if result.rank >= options.most_factors:
         return "the rank is reached"
     if isinstance(result.rule, MebfRule) and result.rule.seedless:

@@ -55,6 +55,8 @@ def _start_fingerprint(job: Job, path: str | None, earlier: SavedModel | None) -
 
 def _check_quality(manifest: Manifest, limit: float | None) -> None:
     relative_error = manifest["metrics"]["relative_error"]
+    if limit is not None and manifest["ones"] == 0:
+        raise JobError("the input has no ones, so its fit cannot be judged: nothing was published")
     if limit is not None and relative_error > limit:
         raise JobError(
             f"the relative error is {relative_error:.4f}, above the limit of {limit}: "

@@ -73,9 +73,10 @@ class Job:
         """Name all that the result depends on besides the options: the input's content, a model."""
         self._identity = f"{self._recipe}-{_digest(*fingerprints)}"
         if self.staging.existing:
-            if self.staging.existing.get("identity") == self._identity:
+            if self.staging.existing.get("identity") != self._identity:
+                self._require_overwrite("another input")
+            elif self.staging.existing_is_whole():
                 raise _AlreadyDone
-            self._require_overwrite("another input")
         state = _digest(self._identity, __version__)
         return FileCheckpoint(self.staging.files, self.staging.state, state)
 

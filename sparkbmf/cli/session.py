@@ -16,8 +16,8 @@ from sparkbmf.progress import log
 
 # For a session of our own, and only where the user has set nothing.
 _TUNING = {
+    "spark.sql.legacy.parquet.nanosAsLong": "true",  # pandas' timestamps, in fields that we skip
     "spark.sql.execution.arrow.maxRecordsPerBatch": "200000",
-    "spark.sql.inMemoryColumnarStorage.batchSize": "1",  # a line is a slice of a block
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
 }
 

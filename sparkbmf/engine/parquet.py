@@ -49,11 +49,19 @@ def decode(file: str, content: pa.Buffer, schema: pa.Schema) -> Iterator[pa.Reco
     with _reading(file):
         reader = pq.ParquetFile(pa.BufferReader(content))
         if missing := [name for name in schema.names if name not in reader.schema_arrow.names]:
-            raise InputError(f"the parts have different fields: {file} lacks '{missing[0]}'")
+            raise lacking(file, missing[0])
         for index in range(reader.num_row_groups):
             lines = _lines_per_batch(reader.metadata.row_group(index))
             for batch in reader.iter_batches(lines, [index], schema.names, use_threads=False):
                 yield batch.select(schema.names).cast(schema)
+
+
+def count_lines(folder: str) -> int:
+    return sum(pq.read_metadata(part).num_rows for part in Path(folder).glob("part-*"))
+
+
+def lacking(file: str, field: str) -> InputError:
+    return InputError(f"the parts have different fields: {file} lacks '{field}'")
 
 
 def _lines_per_batch(group: pq.RowGroupMetaData) -> int:

@@ -14,16 +14,16 @@ from typing import Any, Self
 
 import pyarrow as pa
 from pyspark import StorageLevel, TaskContext
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from sparkbmf.engine import spark_frames, spark_parquet, spark_state, wire
+from sparkbmf.engine import parquet, spark_frames, spark_parquet, spark_state, wire
 from sparkbmf.engine.base import B, Blocks, C, Engine, S, T, Table, add, chunks
 from sparkbmf.engine.files import Files, LocalFiles, is_remote
 from sparkbmf.engine.spark_errors import explained
 from sparkbmf.engine.spark_files import HadoopFiles
-from sparkbmf.errors import InputError
+from sparkbmf.errors import InputError, JobError
 
 _BROADCAST_FROM_BYTES = 32 << 10  # a smaller value travels faster inside the task
 _MOST_ANSWERS = 16  # that the driver combines itself; more are first combined on executors
@@ -64,7 +64,8 @@ class SparkEngine(Engine):
 
     def read(self, path: str) -> "SparkTable":
         with explained(reading=path):
-            return SparkTable(self, spark_parquet.read(self.session, path), path)
+            folder = spark_parquet.Folder.open(self.session, path)
+            return SparkTable(self, folder.frame(), folder)
 
     def read_catalog(self, name: str) -> "SparkTable":
         with explained(reading=name):
@@ -251,7 +252,7 @@ class _Pairs(SparkBlocks[B]):
 class SparkTable(Table):
     engine: SparkEngine
     frame: DataFrame
-    path: str | None = None  # where it is a plain scan of Parquet files
+    folder: spark_parquet.Folder | None = None  # where it is a plain scan of Parquet files
 
     @property
     def names(self) -> list[str]:
@@ -266,7 +267,11 @@ class SparkTable(Table):
 
     def numbered(self, name: str) -> "SparkTable":
         with explained():
-            return SparkTable(self.engine, spark_frames.numbered(self.frame, name, bool(self.path)))
+            if self.folder:
+                self.folder.check_parts(self.frame)
+            return SparkTable(
+                self.engine, spark_frames.numbered(self.frame, name, bool(self.folder))
+            )
 
     def count_values(self) -> int:
         with explained():
@@ -288,13 +293,24 @@ class SparkTable(Table):
         frame: DataFrame = self.frame
         items: Callable[[Batches], Iterable[pa.Table]] = chunks
         with explained():
-            if self.path and (files := spark_parquet.whole_files(frame, self.path)) is not None:
+            if self.folder and (files := self.folder.whole_files(frame)) is not None:
                 frame, items = files, functools.partial(spark_parquet.decode, self.schema)
+            elif self.folder:
+                self.folder.check_parts(frame)
         return self.engine._regroup(frame, items, split, merge, shared, n_blocks)
 
     def write(self, path: str) -> None:
+        written = Observation()
         with explained():
-            self.frame.write.parquet(path)
+            self.frame.observe(written, F.count(F.lit(1)).alias("lines")).write.parquet(path)
+        # Executors on other machines may each have written to a disk of their own.
+        if (
+            isinstance(self.engine.files(path), LocalFiles)
+            and parquet.count_lines(path) != written.get["lines"]
+        ):
+            raise JobError(
+                "the executors' files did not reach the output: put it on a shared file system"
+            )
 
     def to_arrow(self) -> pa.Table:
         with explained():

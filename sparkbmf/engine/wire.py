@@ -19,7 +19,8 @@ from sparkbmf.errors import InputError
 SCHEMA = pa.schema(
     {"key": pa.int32(), "origin": pa.int64(), "slice": pa.int32(), "data": pa.binary()}
 )
-_SLICE_BYTES = 2 << 20  # far from the 2 GB limits of Arrow and the JVM, and easy on the heap
+# Never a "humongous" object to the JVM's collector, which can waste half of the heap on those.
+_SLICE_BYTES = 200 << 10
 _MEMO_BYTES = 192 << 20  # as pickled; a few times that in memory
 _MEMO_IDLE_SECONDS = 60
 _REFUSAL = -1  # the origin of a line that holds an InputError

@@ -55,9 +55,7 @@ def load_matrix(
     census = packed.reduce(_census, None, _join)
     columns = census.columns if model_columns is None else model_columns
     if model_columns is None and all_columns is not None:
-        locate(all_columns, columns)  # refuses text beside integers
-        kind = columns.type if len(columns) else all_columns.type
-        columns = encode(pa.chunked_array([columns.cast(kind), all_columns.cast(kind)]))[0]
+        columns = _united(columns, all_columns)
 
     numbers = locate(census.columns, columns)
     counts = np.zeros((2, len(columns)), np.int64)
@@ -75,6 +73,16 @@ def load_matrix(
     )
     _describe(matrix, labelled)
     return matrix
+
+
+def _united(columns: pa.Array, listed: pa.Array) -> pa.Array:
+    kind = columns.type if len(columns) else listed.type
+    try:
+        return encode(pa.chunked_array([columns.cast(kind), listed.cast(kind)]))[0]
+    except pa.ArrowInvalid as error:
+        raise InputError(
+            f"the list of columns does not suit the ids, of {kind}: {error}"
+        ) from error
 
 
 def _describe(matrix: Matrix, labelled: bool) -> None:

@@ -106,6 +106,13 @@ class Staging:
         self._discard(self._aside)
         self.forget_state()
 
+    def existing_is_whole(self) -> bool:
+        """Whether nobody has deleted a part of the result that is there."""
+        paths = [f"{self.output}/{name}" for name in (self.existing or {}).get("contents", ())]
+        return all(
+            self.files.names(p) if self.files.is_folder(p) else self.files.exists(p) for p in paths
+        )
+
     def forget_state(self) -> None:
         self._discard(self.state)
 

@@ -98,9 +98,12 @@ class SparkModel(OptionParams, Model, DefaultParamsReadable, MLWritable):
 
     @classmethod
     def from_result(cls, path: str) -> Self:
-        """The model in a folder that a command wrote."""
+        """The model in a folder that a command or `save` wrote."""
         engine = SparkEngine(DefaultParamsReader(cls).sparkSession)
-        saved = load_model(engine.files(path), path)
+        files = engine.files(path)
+        saved = load_model(
+            files, f"{path}/model" if files.exists(files.resolve(f"{path}/model")) else path
+        )
         known = {option.name for option in cls._declared()}
         options = {_camel(k): v for k, v in saved.manifest["options"].items() if k in known}
         return cls.from_saved(saved).setParams(**options)

@@ -70,7 +70,7 @@ def test_finds_the_optimum_of_a_tiny_matrix(seed):
 @given(matrices(), WEIGHTS, st.integers(0, 99))
 def test_a_walk_keeps_true_count_of_its_gain(X, weights, seed):
     X = np.vstack([X, np.ones((1, X.shape[1])), *[X[:1]] * 200])
-    sample = draw_sample(as_matrix(LocalEngine(), X), 0, 1000).rows
+    sample = draw_sample(as_matrix(LocalEngine(), X), 0, 1000, 4).rows
     board = Board(sample, 4, 10**6, np.empty(0, int))
     game = board.game(board.empty(4), Weights(*weights), [seed])
     gain = play(game, 0.02, 30, 1e7)
@@ -117,7 +117,7 @@ def test_a_sample_finds_the_planted_patterns_and_one_of_rare_columns():
 
 def test_a_sample_is_bounded_and_unbiased():
     X, _, _ = generated(rows=150_000, cols=500, rank=6)
-    sample = draw_sample(as_matrix(LocalEngine(), X), 0, 5000)
+    sample = draw_sample(as_matrix(LocalEngine(), X), 0, 5000, 6)
     assert not sample.is_whole
     assert 2000 < sample.rows.n_rows <= 5000
     assert sample.rows.column_ones.sum() == pytest.approx(X.nnz, rel=0.05)
@@ -134,6 +134,33 @@ def test_very_long_rows_become_patterns():
 def test_rank_auto_finds_the_planted_patterns(method, rank):
     X, patterns, _ = generated(rows=6000, cols=1500, rank=rank)
     assert as_sets(BooleanMF("auto", method).fit(X).components_) == patterns
+
+
+@pytest.mark.parametrize("method", ["search", "asso"])
+def test_rank_auto_looks_past_frequent_columns(method):
+    rng = np.random.default_rng(0)
+    X = np.hstack(
+        [np.repeat(rng.random((5000, 5)) < 0.01, 6, axis=1), rng.random((5000, 30)) < 0.15]
+    )
+    found = as_sets(BooleanMF("auto", method).fit(X).components_)
+    assert {cols for cols in found if len(cols) > 1} == {
+        tuple(range(at, at + 6)) for at in range(0, 30, 6)
+    }
+
+
+def test_long_rows_leave_every_pattern_some_in_the_sample():
+    X = sparse.kron(sparse.eye(60, dtype=bool), np.ones((60, 900), bool), format="csr")
+    assert BooleanMF(60).fit(X).error_ == 0
+
+
+def test_coverage_takes_one_factor_where_one_will_do():
+    assert BooleanMF(coverage=0.8).fit(np.random.default_rng(0).random((300, 40)) < 0.8).rank_ == 1
+
+
+def test_a_warm_start_on_the_same_data_changes_nothing():
+    X = planted(300, 40, 12, density=0.3, noise=0.1)
+    cold = BooleanMF(6).fit(X)
+    assert (BooleanMF(6).fit(X, init=cold).components_ != cold.components_).nnz == 0
 
 
 def test_rank_auto_finds_nothing_in_noise():

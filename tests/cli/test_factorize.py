@@ -1,5 +1,6 @@
 import errno
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -104,6 +105,22 @@ def test_a_poor_fit_or_a_full_disk_publishes_nothing(cli, monkeypatch):
     status, _, error = cli(*job)
     assert (status, "No space left" in error) == (1, True)
     assert snapshot() == before
+
+
+def test_an_input_without_ones_does_not_pass_the_quality_gate(cli):
+    write(Path("empty.parquet"), {"cols": [[], []]})
+    status, _, error = cli(
+        "factorize", "empty.parquet", "out", "--rank", 1, "--max-relative-error", 1
+    )
+    assert (status, "no ones" in error, Path("out").exists()) == (1, True, False)
+
+
+def test_a_retry_repairs_a_result_that_lost_a_table(cli):
+    cli("factorize", "in.parquet", "out", "--rank", 2)
+    expected = read_result(Path("out"))
+    shutil.rmtree("out/row_factors")
+    assert cli("factorize", "in.parquet", "out", "--rank", 2)[0] == 0
+    assert read_result(Path("out")) == expected
 
 
 def test_a_warm_start_from_its_own_output_keeps_numbers_and_reports_changes(cli):

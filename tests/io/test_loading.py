@@ -48,6 +48,19 @@ def test_large_parts_go_through_the_jvm_to_the_same_matrix(spark, tmp_path, monk
     path = write(tmp_path / "cells", cells_table(planted(50, 20, 3, unknown=0.05)))
     with SparkEngine(spark) as engine:
         assert load(engine, path).fingerprint == load(LocalEngine(), path).fingerprint
+        for row in ({"row": [1]}, {}):
+            mixed = write(
+                tmp_path / f"mixed{len(row)}", row | {"cols": [[2]]}, row | {"labels": [[2]]}
+            )
+            with pytest.raises(InputError, match=r"part-1.parquet lacks 'cols'"):
+                load(engine, mixed)
+
+
+def test_a_path_is_literal_and_all_parts_below_it_count(engine, tmp_path):
+    (tmp_path / "c[1]" / "later").mkdir(parents=True)
+    for row, name in enumerate(("c1", "c[1]/a.parquet", "c[1]/later/b.parquet")):
+        write(tmp_path / name, {"row": [row], "col": [0]})
+    assert content(load(engine, tmp_path / "c[1]")) == {1: [0], 2: [0]}
 
 
 def test_a_repeated_cell_counts_once(engine, tmp_path):

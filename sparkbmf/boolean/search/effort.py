@@ -14,6 +14,8 @@ class Effort(NamedTuple):
     work: float  # of all rounds
     passes: int  # over all blocks
     fresh_walks: bool = True  # whether each round also starts a walk from nothing
+    tolerances: tuple[float, ...] = (0.005, 0.003, 0.007, 0.001)  # walks take turns with them
+    margin: float = 0.0  # the share of the error that the walks must save to replace their start
 
     def for_job(self, sampled: bool, warm: bool) -> "Effort":
         effort = self
@@ -22,8 +24,11 @@ class Effort(NamedTuple):
                 rounds=max(1, self.rounds // 8),
                 steps_per_factor=max(2, self.steps_per_factor // 10),
             )
-        if warm:
-            effort = effort._replace(rounds=max(1, effort.rounds // 8), fresh_walks=False)
+        if warm:  # people read these patterns every day, so they change only for a reason
+            rounds = max(1, effort.rounds // 8)
+            effort = effort._replace(
+                rounds=rounds, fresh_walks=False, tolerances=(0.0,), margin=0.003
+            )
         return effort
 
 

@@ -17,7 +17,6 @@ from sparkbmf.engine.checkpoint import Checkpoint
 from sparkbmf.engine.local import LocalEngine
 from sparkbmf.progress import progress
 
-_TOLERANCES = (0.005, 0.003, 0.007, 0.001)  # walks take turns with them
 _SCOUTING_TAU = 0.6
 _ASSO_PAIRS_PER_WORD, _ASSO_LONGEST_ROW = 64, 1_000
 
@@ -72,10 +71,11 @@ def explore(
     if sample.n_rows == 0:
         return Csr.empty(0)
     # ASSO gives a start. It also sees every column, and so knows which rare ones the board needs.
-    taus = effort.taus if start is None else ()
-    if not taus and not holds_all_columns(sample, effort.board_words):
-        taus = (_SCOUTING_TAU,)
-    scouted = _asso(sample, rank, weights, taus, effort.board_words * _ASSO_PAIRS_PER_WORD)
+    scouted = Csr.empty(0)
+    if (start is None and effort.taus) or not holds_all_columns(sample, effort.board_words):
+        scouted = asso_start(
+            sample, rank, weights, effort if start is None else effort._replace(taus=())
+        )
     start = scouted if start is None else start
     board = Board(sample, rank, effort.board_words, np.append(start.indices, scouted.indices))
     rank = min(rank, board.most_factors)
@@ -83,7 +83,7 @@ def explore(
     def walk(number: int) -> tuple[_Found, int]:
         position = board.empty(rank) if number % 2 and effort.fresh_walks else state.lead.position
         game = board.game(position, weights, [seed, number])
-        tolerance = _TOLERANCES[number // 2 % len(_TOLERANCES)]
+        tolerance = effort.tolerances[number // 2 % len(effort.tolerances)]
         gain = play(game, tolerance, effort.steps_per_factor * rank, effort.work_per_walk)
         return _Found(gain, Position(game.rows.members, game.columns.members)), game.totals[WORK]
 
@@ -98,15 +98,21 @@ def explore(
             if checkpoint.due():
                 state.save(checkpoint)
             advance()
+    if effort.margin:
+        game = board.game(first.position, weights, [seed])
+        gain = play(game, 0.0, 0, 0.0)
+        if state.best.gain - gain <= effort.margin * (
+            weights.one * sample.column_ones.sum() - gain
+        ):
+            return board.patterns(Position(game.rows.members, game.columns.members))
     return board.patterns(state.best.position)
 
 
-def _asso(
-    sample: WeightedRows, rank: int, weights: Weights, taus: tuple[float, ...], most_pairs: int
+def asso_start(
+    sample: WeightedRows, rank: int, weights: Weights, effort: Effort, smallest: int = 1
 ) -> Csr:
     """Pairs of columns are ASSO's cost, so it gets rows that are not too long, and not too many."""
-    if not taus:
-        return Csr.empty(0)
+    taus, most_pairs = effort.taus or (_SCOUTING_TAU,), effort.board_words * _ASSO_PAIRS_PER_WORD
     seen_thrice = np.where(sample.by_column.lengths >= 3, np.arange(sample.n_cols), -1)
     ones = sample.ones.renumbered(seen_thrice)
     short = np.flatnonzero((ones.lengths > 0) & (ones.lengths <= _ASSO_LONGEST_ROW))
@@ -118,4 +124,6 @@ def _asso(
             return Csr.empty(0)
         blocks = [rows.take(part) for part in np.array_split(taken, n_blocks)]
         column_ones = np.sum([block.column_ones for block in blocks], axis=0)
-        return asso(engine.distribute(blocks), column_ones, taus, weights, Goal(rank)).patterns
+        return asso(
+            engine.distribute(blocks), column_ones, taus, weights, Goal(rank), smallest=smallest
+        ).patterns

@@ -1,6 +1,7 @@
 """The search from end to end: sample, explore, refine, and choose the rank where asked to."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,15 @@ from sparkbmf.boolean.description import TRIAL_RANKS, description_bits, is_clear
 from sparkbmf.boolean.goal import Goal
 from sparkbmf.boolean.options import BooleanOptions
 from sparkbmf.boolean.search.effort import EFFORTS, Effort
-from sparkbmf.boolean.search.explore import explore
+from sparkbmf.boolean.search.explore import asso_start, explore
 from sparkbmf.boolean.search.refine import Refiner
 from sparkbmf.boolean.search.sample import draw_sample
 from sparkbmf.boolean.tally import Tally
 from sparkbmf.boolean.weighted import WeightedRows
 from sparkbmf.engine.checkpoint import NO_CHECKPOINT, Checkpoint
 from sparkbmf.engine.matrix import Matrix
+
+_TYPICAL_RANK = 256  # sizes the sample where the data decides the rank
 
 
 def search(
@@ -26,7 +29,8 @@ def search(
     goal = Goal.of(options.most_factors, options.coverage, matrix.n_ones)
     goal = goal._replace(rank=min(goal.rank, int(np.count_nonzero(matrix.column_ones))))
     effort = EFFORTS[options.effort]
-    sample = draw_sample(matrix, options.seed, effort.sample_rows)
+    expected_rank = goal.rank if isinstance(options.rank, int) else min(goal.rank, _TYPICAL_RANK)
+    sample = draw_sample(matrix, options.seed, effort.sample_rows, expected_rank)
     effort = effort.for_job(sampled=not sample.is_whole, warm=start is not None)
     steps = _Steps(sample.rows, Refiner(matrix, options.weights), effort, options.seed, checkpoint)
 
@@ -37,9 +41,9 @@ def search(
     else:
         found = steps.at_rank(goal.rank, start)
     if start is None:
-        return found
-    numbered = keep_numbers(found.patterns, start, matrix.n_cols, options.most_factors)
-    return steps.refiner.count(numbered)
+        return steps.refiner.in_order(found)
+    used = found.patterns.take(np.flatnonzero(found.rows))
+    return steps.refiner.count(keep_numbers(used, start, matrix.n_cols, options.most_factors))
 
 
 @dataclass
@@ -51,60 +55,82 @@ class _Steps:
     checkpoint: Checkpoint
 
     def at_rank(self, rank: int, start: Csr | None) -> Tally:
-        refiner = self.refiner
+        refiner, column_ones = self.refiner, self.refiner.matrix.column_ones
         patterns = explore(
             self.sample, rank, refiner.weights, self.effort, self.seed, start, self.checkpoint
         )
-        found = refiner.refine(patterns, self.effort.passes, rank)
-        trivial = _top_columns(refiner.matrix.column_ones, rank)
-        if refiner.weights.one * refiner.matrix.column_ones[trivial.indices].sum() > refiner.gain(
-            found
-        ):
-            found = refiner.count(trivial)
-        return refiner.in_order(found)
+        found, trivial = (
+            refiner.refine(patterns, self.effort.passes, rank),
+            _top_columns(column_ones, rank),
+        )
+        trivial_gain = refiner.weights.one * column_ones[trivial.indices].sum()
+        return refiner.count(trivial) if trivial_gain > refiner.gain(found) else found
 
     def shortest(self, start: Csr | None) -> Tally:
         """Grow more factors than needed, and keep those that shorten the description."""
-        matrix = self.refiner.matrix
+        refiner = self.refiner
+
+        def bits(tally: Tally) -> np.ndarray:
+            return description_bits(refiner.matrix, tally)
+
         for most in TRIAL_RANKS:
-            grown = self._grown(most, start)
-            paying = np.flatnonzero(np.diff(description_bits(matrix, grown)) < 0)
+            # A single column never pays, so frequent ones must not take the places.
+            ties = asso_start(self.sample, most, refiner.weights, self.effort, smallest=2)
+            grown = self._grown(most, _without_variants(ties), fresh_walks=False)
+            paying = np.flatnonzero(np.diff(bits(grown)) < 0)
             if is_clear_of(most, len(paying), grown.patterns.n_sets):
                 break
-        kept = self.refiner.in_order(
-            self.refiner.refine(grown.patterns.take(paying), self.effort.passes, None)
-        )
-        if kept.patterns.n_sets == 0:
-            return kept
-        # The search minimises the error, and may trade a small pattern for a frequent column.
-        searched = self.at_rank(kept.patterns.n_sets, kept.patterns)
-        return min(kept, searched, key=lambda tally: description_bits(matrix, tally)[-1])
+        found = refiner.refine(grown.patterns.take(paying), self.effort.passes, None)
+        if len(paying):  # the search minimises the error, and may trade a pattern for a column
+            found = min(found, self.at_rank(len(paying), found.patterns), key=lambda t: bits(t)[-1])
+        if start is None:
+            return found
+        kept = refiner.refine(start, self.effort.passes, None)
+        return kept if bits(kept)[-1] * (1 - self.effort.margin) <= bits(found)[-1] else found
 
     def covering(self, goal: Goal, start: Csr | None) -> Tally:
         """About the fewest factors that cover enough ones."""
-        for most in sorted({min(most, goal.rank) for most in (*TRIAL_RANKS, goal.rank)}):
-            grown = self._grown(most, start)
-            if grown.covered_ones >= goal.ones:
+        too_few = 0
+        for rank in sorted({min(most, goal.rank) for most in (*TRIAL_RANKS, goal.rank)}):
+            quick = self._grown(rank, start)
+            if quick.covered_ones >= goal.ones:
+                rank = _enough(quick, goal)
                 break
-        rank = max(1, _enough(grown, goal) or most)
-        found = self.at_rank(rank, grown.patterns.slice(0, min(rank, grown.patterns.n_sets)))
+            too_few = rank
+        # The first factors of a large fit cover less than a small fit does, so bisect.
+        while rank - too_few > 1 + rank // 50:
+            middle = (too_few + rank) // 2
+            trial = self._grown(middle, start)
+            if trial.covered_ones >= goal.ones:
+                rank, quick = _enough(trial, goal), trial
+            else:
+                too_few = middle
+        first = quick.patterns.slice(0, min(rank, quick.patterns.n_sets))
+        searched = self.refiner.in_order(self.at_rank(rank, first))
+        return max(
+            (self._topped_up(found, goal) for found in (searched, quick)),
+            key=lambda t: goal.merit(t.patterns.n_sets, t.covered_ones, self.refiner.gain(t)),
+        )
+
+    def _topped_up(self, found: Tally, goal: Goal) -> Tally:
+        """Cut where enough is covered. Where it is not, single columns add ones at no cost."""
         if 0 < (fewer := _enough(found, goal)) < found.patterns.n_sets:
             found = self.refiner.count(found.patterns.slice(0, fewer))
-        # The lowest error need not cover enough; single columns make up the rest at no cost.
         matrix = self.refiner.matrix
         while not goal.is_met(found.patterns.n_sets, found.covered_ones):
             missed = matrix.column_ones - found.per_column(matrix.n_cols)[:, 0]
             singles = _top_columns(missed, goal.rank - found.patterns.n_sets)
-            needed = np.searchsorted(
-                missed[singles.indices].cumsum(), goal.ones - found.covered_ones
-            )
-            singles = singles.slice(0, min(int(needed) + 1, singles.n_sets))
+            lacking = goal.ones - found.covered_ones
+            needed = 1 + int(np.searchsorted(missed[singles.indices].cumsum(), lacking))
+            singles = singles.slice(0, min(needed, singles.n_sets))
             found = self.refiner.count(Csr.stack([found.patterns, singles]))
-        return self.refiner.in_order(found)
+        return found
 
-    def _grown(self, rank: int, start: Csr | None) -> Tally:
+    def _grown(self, rank: int, start: Csr | None, **changes: Any) -> Tally:
         """Greedy factors, polished but never taken apart."""
-        effort = self.effort._replace(rounds=1, steps_per_factor=0, taus=self.effort.taus[:1])
+        effort = self.effort._replace(
+            rounds=1, steps_per_factor=0, taus=self.effort.taus[:1], **changes
+        )
         patterns = explore(
             self.sample, rank, self.refiner.weights, effort, self.seed, start, NO_CHECKPOINT
         )
@@ -114,6 +140,13 @@ class _Steps:
 def _top_columns(counts: np.ndarray, rank: int) -> Csr:
     columns = np.argsort(-counts, kind="stable")[: min(rank, np.count_nonzero(counts))]
     return Csr.of(np.arange(len(columns) + 1), columns)
+
+
+def _without_variants(patterns: Csr) -> Csr:
+    """A pattern that mostly repeats an earlier one would take some of its rows, and seem to pay."""
+    sets = patterns.to_scipy(int(patterns.indices.max(initial=0)) + 1, int)
+    shared = np.tril((sets @ sets.T).toarray(), -1).max(axis=1, initial=0)
+    return patterns.take(np.flatnonzero(2 * shared <= patterns.lengths))
 
 
 def _enough(tally: Tally, goal: Goal) -> int:

@@ -18,7 +18,7 @@ from sparkbmf.jit import lean_kernel
 
 _WHOLE_ROWS, _WHOLE_CELLS = 1 << 17, 2_500_000
 _LONGEST_COUNTED = 2048  # so that a few very long rows do not crowd out all the others
-_CELLS_PER_ROW = 32
+_ROWS_PER_FACTOR, _MOST_CELLS = 32, 20_000_000
 _LEVELS = 128
 _MEAN_LEVEL = 48
 
@@ -36,15 +36,21 @@ class Sample(NamedTuple):
     is_whole: bool
 
 
-def draw_sample(matrix: Matrix, seed: int, most_rows: int) -> Sample:
-    most_cells = _CELLS_PER_ROW * most_rows
+def draw_sample(matrix: Matrix, seed: int, most_rows: int, rank: int) -> Sample:
+    fewest_rows = _ROWS_PER_FACTOR * rank
+    most_rows = max(most_rows, 2 * fewest_rows)
     n_rows, n_cells = matrix.n_rows, matrix.n_ones + int(matrix.column_unknown.sum())
     draw = _Draw(seed, None)
-    if n_rows > max(_WHOLE_ROWS, most_rows) or n_cells > max(_WHOLE_CELLS, most_cells):
+
+    def fits(rows: Any, cells: Any) -> Any:
+        """However long the rows, every factor needs some of its own."""
+        return (cells <= _WHOLE_CELLS) | ((rows <= fewest_rows) & (cells <= _MOST_CELLS))
+
+    if n_rows > max(_WHOLE_ROWS, most_rows) or not fits(n_rows, n_cells):
         draw = _Draw(seed, _column_importance(matrix))
         sizes = np.cumsum(matrix.blocks.reduce(_level_sizes, draw)[:, ::-1], axis=1)[:, ::-1]
-        fits = (sizes[0] <= most_rows) & (sizes[1] <= most_cells)
-        draw = draw._replace(level=int(fits.argmax()))
+        small_enough = (sizes[0] <= most_rows) & fits(sizes[0], sizes[1])
+        draw = draw._replace(level=int(small_enough.argmax()))
         n_rows, _, n_cells = sizes[:, draw.level]
 
     n_parts = 1 + math.floor(2 * (24 * n_rows + 4 * n_cells) / matrix.engine.result_limit)
