@@ -37,7 +37,7 @@ class Classifier:
     scorer: Scorer
     threshold: float  # in the scorer's own scores
 
-    def scores(self, features: Features) -> Iterator[np.ndarray]:
+    def _scores(self, features: Features) -> Iterator[np.ndarray]:
         """For scaled features, a run of rows at a time."""
         step = rows_at_once(len(self.labels))
         for start in range(0, max(features.shape[0], 1), step):
@@ -49,7 +49,7 @@ class Classifier:
         if options.min_score is not None:
             threshold = self.scorer.from_probability(options.min_score)
         parts = []
-        for scores in self.scores(features):
+        for scores in self._scores(features):
             ranked = best_labels(scores, options.top)
             best = self.scorer.to_probability(np.take_along_axis(scores, ranked, axis=1))
             parts.append((at_least(scores, threshold), ranked, best))
@@ -79,8 +79,8 @@ class Classifier:
         """The fields of `prediction_schema`, for a column of raw features."""
         chosen, ranked, probabilities = self.predict(self.scaler.read(column, ids), options)
         lists = Csr.of(np.arange(len(ranked) + 1) * ranked.shape[1], ranked.ravel())
-        scores = pa.array(probabilities.ravel())
-        return [chosen.to_arrow(self.labels), lists.to_arrow(self.labels), _lists(lists, scores)]
+        scores = pa.ListArray.from_arrays(lists.indptr.astype(np.int32), probabilities.ravel())
+        return [chosen.to_arrow(self.labels), lists.to_arrow(self.labels), scores]
 
 
 def evaluate(matrix: Matrix, classifier: Classifier) -> dict[str, float]:
@@ -124,7 +124,3 @@ def _predictions(block: RowBlock, task: tuple[Classifier, PredictOptions]) -> pa
 def _completions(block: RowBlock, classifier: Classifier) -> pa.Table:
     labels = complete_block(block, classifier).to_arrow(classifier.labels)
     return pa.table({"row": block.ids, "labels": labels})
-
-
-def _lists(shape: Csr, values: pa.Array) -> pa.ListArray:
-    return pa.ListArray.from_arrays(pa.array(shape.indptr, pa.int32()), values)

@@ -31,7 +31,8 @@ class Search(NamedTuple, Generic[State, Model]):
 
     @property
     def best_round(self) -> int:
-        return int(self.merits.argmax())
+        """The last of equals: on easy data the merit is perfect before the scores are settled."""
+        return int(np.flatnonzero(self.merits == self.merits.max())[-1])
 
     def stalled(self, patience: int) -> bool:
         earlier = self.merits[:-patience]
@@ -59,7 +60,7 @@ class Stages:
                 state = step(search.latest, search.merits)
                 task = model_of(state), self.data.held_out, 0.0
                 merit = self.data.blocks.reduce(tally_block, task).merit()
-                best = model_of(state) if merit > search.merits.max(initial=-1) else search.best
+                best = model_of(state) if merit >= search.merits.max(initial=0) else search.best
                 search = Search(state, best, np.append(search.merits, merit))
                 self._save(name, search)
                 advance(f"held-out merit {merit:.4f}")
@@ -87,9 +88,9 @@ class Stages:
 
 
 def _leaves(state: Any) -> list[Any]:
-    return (
-        [leaf for part in state for leaf in _leaves(part)] if isinstance(state, tuple) else [state]
-    )
+    if isinstance(state, tuple):
+        return [leaf for part in state for leaf in _leaves(part)]
+    return [state]
 
 
 def _refill(shape: Any, leaves: Iterator[np.ndarray]) -> Any:

@@ -8,7 +8,9 @@ import pytest
 
 import sparkbmf
 from sparkbmf.cli.main import run
+from sparkbmf.io.resume import FileCheckpoint
 from sparkbmf.multilabel import classifier
+from sparkbmf.multilabel.tuning import Stages
 from tests.multilabel.examples import as_table, hide, planted, write
 
 X, Y = planted()
@@ -66,6 +68,21 @@ def test_training_again_changes_nothing_and_other_options_are_refused(cli, folde
     )
     assert (status, "--overwrite" in error) == (2, True)
     assert (folder / "factors" / "manifest.json").read_bytes() == before
+
+
+@pytest.mark.parametrize("kind", ["factors", "glocal"])
+def test_an_interrupted_run_resumes(cli, folder, tmp_path, monkeypatch, kind):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    words = "train", folder / "train.parquet", tmp_path / "model", "--model", kind
+    with monkeypatch.context() as patch:
+        patch.setattr(FileCheckpoint, "due", lambda self: True)
+        patch.setattr(Stages, "repeat", interrupt)
+        assert cli(*words)[0] == 1
+    assert not (tmp_path / "model").exists()
+    assert "Resuming from the saved state 'training'" in cli(*words)[2]
+    assert pq.read_table(tmp_path / "model/weights") == pq.read_table(folder / kind / "weights")
 
 
 def test_row_order_does_not_matter(cli, folder, tmp_path):
@@ -141,6 +158,7 @@ def test_named_features_must_keep_their_order(cli, tmp_path, command):
     assert (status, "feature 0 is 'width', but in training it was 'height'" in error) == (2, True)
 
 
+@pytest.mark.cluster
 def test_the_commands_on_spark_give_the_same_results(cli, spark, folder, tmp_path):
     new, on_spark = folder / "new.parquet", ("--master", "local[2]")
     cli("train", folder / "train.parquet", tmp_path / "model", "--model", "glocal", *on_spark)

@@ -57,6 +57,13 @@ def test_each_learner_and_decoder_finds_the_planted_factors(learner, decoder):
     assert ((model.predict_factors(X_NEW) > 0.5) == Y_NEW[:, first_labels]).mean() > 0.8
 
 
+def test_the_neural_learner_finds_what_no_linear_model_can():
+    features = np.random.default_rng(0).normal(size=(1500, 6))
+    labels = features[:, [0, 0, 2, 2]] * features[:, [1, 1, 3, 3]] > 0
+    model = FactorClassifier().fit(features[:1000], labels[:1000])
+    assert model.evaluate(features[1000:], labels[1000:])["micro_f1"] > 0.9
+
+
 def test_the_default_rank_is_at_most_half_the_labels():
     assert FactorClassifier(max_rounds=1).fit(X, Y).rank_ == 6
 

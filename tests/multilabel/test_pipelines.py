@@ -53,6 +53,7 @@ def test_cross_validation_with_a_label_that_occurs_once(spark, tmp_path):
     assert 0.8 < validator.fit(spark.read.parquet(str(path))).avgMetrics[0] <= 1
 
 
+@pytest.mark.cluster
 def test_a_pipeline_from_words_to_labels_is_saved_and_loaded(spark, tmp_path):
     lines = [(["cat", "purr"], ["pet"]), (["bus", "road"], ["travel"])] * 10
     texts = spark.createDataFrame(lines, "words array<string>, tags array<string>")
