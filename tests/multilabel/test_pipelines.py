@@ -1,5 +1,8 @@
 """The pyspark.ml estimators."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,3 +76,20 @@ def test_glocal_completes_labels_as_the_python_estimator_does(frame, model, tmp_
     assert [row.completed for row in completed.orderBy("row").collect()] == expected
     with pytest.raises(sparkbmf.InputError, match="only a Glocal model"):
         model.complete(frame)
+
+
+CONNECT = """
+import sys
+from pyspark.sql import SparkSession
+from sparkbmf.ml import FactorClassifier, LabelEvaluator
+frame = SparkSession.builder.remote("local[2]").getOrCreate().read.parquet(sys.argv[1])
+print(LabelEvaluator().evaluate(FactorClassifier().fit(frame).transform(frame)))
+"""
+
+
+@pytest.mark.cluster
+def test_spark_connect(tmp_path):
+    command = [sys.executable, "-c", CONNECT, write(tmp_path / "train.parquet", X, Y)]
+    found = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()[-1]
+    expected = sparkbmf.FactorClassifier().fit(X, Y).evaluate(X, Y)["ndcg_at_5"]
+    assert float(found) == pytest.approx(expected)
