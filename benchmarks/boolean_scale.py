@@ -20,6 +20,7 @@ from harness import ROOT, print_header, print_line, run_command, run_python
 SCRATCH = Path(sys.argv[1])
 OUT = SCRATCH / "out"
 SPARK = "local[2]"
+METHODS = ["search"], ["asso", "--tau", 0.6], ["mebf"]
 
 
 def generated(rows, *options):
@@ -64,8 +65,8 @@ def als():
 def wide():
     shape = "--cols", 500_000, "--rank", 100, "--factors-per-row", 0.5, "--noise", 5.5
     path = generated(500_000, *shape)
-    for method in ("search", "asso", "mebf"):
-        factorize(method, path, 100, "--method", method)
+    for options in METHODS:
+        factorize(options[0], path, 100, "--method", *options)
     rng = np.random.default_rng(0)
     cols = np.concatenate([rng.choice(500_000, 50_000, replace=False) for _ in range(5)])
     long_rows = pa.table({"row": -1 - np.arange(len(cols)) // 50_000, "col": cols})
@@ -76,7 +77,7 @@ def wide():
 def methods():
     inputs = [(name, Path(sys.argv[3], f"{name}.parquet"), 50) for name in ("go_human", "retail")]
     for name, path, rank in (*inputs, ("generated", generated(1_000_000), 32)):
-        for options in (["search"], ["asso", "--tau", 0.6], ["mebf"]):
+        for options in METHODS:
             for spark in (None, SPARK):
                 factorize(f"{name}, {options[0]}", path, rank, "--method", *options, spark=spark)
 

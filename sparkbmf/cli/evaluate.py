@@ -14,7 +14,7 @@ from sparkbmf.io.loading import load_matrix
 from sparkbmf.io.results import load_model
 from sparkbmf.io.sources import InputOptions, open_input
 from sparkbmf.multilabel.classifier import evaluate
-from sparkbmf.multilabel.saving import check_feature_names, from_saved
+from sparkbmf.multilabel.saving import from_saved
 from sparkbmf.options import Options, option
 
 
@@ -38,7 +38,7 @@ def _classifier(call: Call, engine: Engine, saved: SavedModel) -> dict[str, floa
     options.feature_count = options.feature_count or classifier.scaler.width
     extra = [options.features_field]
     source = open_input(engine, call.paths["input"], options, extra, None)
-    check_feature_names(saved, source.feature_names)
+    saved.check_feature_names(source.feature_names)
     matrix = load_matrix(source.table, source.layout, extra=extra, model_columns=classifier.labels)
     return evaluate(matrix, classifier)
 

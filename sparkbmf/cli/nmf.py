@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import pyarrow as pa
-
 from sparkbmf.cli.command import Call, Command
 from sparkbmf.cli.job import Job, model_fingerprint, open_job
 from sparkbmf.engine.base import Engine
@@ -37,8 +35,7 @@ def run(call: Call) -> None:
             result = fit(data, edges, checkpoint)
         job.write("row_factors", result.codes_table())
         saved = result.to_saved()
-        if job.source.feature_names is not None and not options.pyramid:
-            saved.tables["feature_names"] = pa.table({"name": job.source.feature_names})
+        saved.keep_feature_names(job.source.feature_names)
         job.publish(saved)
         job.say(_summary(saved.manifest))
 
@@ -46,6 +43,7 @@ def run(call: Call) -> None:
 def transform(job: Job, saved: SavedModel) -> None:
     model, field = NmfModel.from_saved(saved), job.call.options(InputOptions).features_field
     matrix = job.load(extra=[field], labelled=False)
+    saved.check_feature_names(job.source.feature_names)
     job.begin(matrix.fingerprint, model_fingerprint(saved))
     with job.timed("transform"):
         data = Dataset.read(matrix.blocks, field, model.preparation)
@@ -59,6 +57,7 @@ def evaluate(call: Call, engine: Engine, saved: SavedModel) -> dict[str, float]:
     model, reading = NmfModel.from_saved(saved), call.options(InputOptions)
     field = reading.features_field
     source = open_input(engine, call.paths["input"], reading, [field])
+    saved.check_feature_names(source.feature_names)
     classes = call.given.get("class_field") or ("class" if "class" in source.table.names else None)
     extra = [field, classes] if classes else [field]
     blocks = load_matrix(source.table, source.layout, extra=extra, labelled=False).blocks

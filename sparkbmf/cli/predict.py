@@ -7,7 +7,7 @@ from sparkbmf.engine.threads import one_thread
 from sparkbmf.io.sources import InputOptions
 from sparkbmf.multilabel.classifier import predictions
 from sparkbmf.multilabel.options import PredictOptions, refuse_threshold
-from sparkbmf.multilabel.saving import check_feature_names, from_saved
+from sparkbmf.multilabel.saving import from_saved
 
 
 def run(call: Call) -> None:
@@ -17,7 +17,7 @@ def run(call: Call) -> None:
         saved = job.load_model()
         classifier = from_saved(saved)
         matrix = job.load(extra=[inputs.features_field], labelled=False)
-        check_feature_names(saved, job.source.feature_names)
+        saved.check_feature_names(job.source.feature_names)
         job.begin(matrix.fingerprint, model_fingerprint(saved))
         with one_thread():
             job.write("", predictions(matrix, classifier, options))

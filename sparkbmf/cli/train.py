@@ -10,7 +10,7 @@ from sparkbmf.errors import InputError
 from sparkbmf.io.sources import InputOptions
 from sparkbmf.multilabel.classifier import completions
 from sparkbmf.multilabel.options import FactorOptions, GlocalOptions, refuse_threshold
-from sparkbmf.multilabel.saving import from_saved, keep_feature_names
+from sparkbmf.multilabel.saving import from_saved
 from sparkbmf.multilabel.training import train
 from sparkbmf.options import Options, option
 
@@ -33,7 +33,7 @@ def run(call: Call) -> None:
             saved = train(matrix, options, checkpoint)
         if isinstance(options, GlocalOptions) and matrix.column_unknown.any():
             job.write("completed", completions(matrix, from_saved(saved)))
-        keep_feature_names(saved, job.source.feature_names)
+        saved.keep_feature_names(job.source.feature_names)
         job.publish(saved)
         job.say(_summary(saved.manifest))
 

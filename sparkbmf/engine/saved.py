@@ -5,6 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from sparkbmf.errors import InputError
+
 Manifest = dict[str, Any]
 
 
@@ -17,3 +19,21 @@ class SavedModel:
 
     manifest: Manifest
     tables: dict[str, pa.Table] = field(default_factory=dict)
+
+    def keep_feature_names(self, names: pa.Array | None) -> None:
+        if names is not None:
+            self.tables["feature_names"] = pa.table({"name": names})
+
+    def check_feature_names(self, names: pa.Array | None) -> None:
+        """Features are matched by position, so named ones must come in the order of the fit."""
+        if names is None or "feature_names" not in self.tables:
+            return
+        pairs = zip(
+            names.to_pylist(), self.tables["feature_names"]["name"].to_pylist(), strict=False
+        )
+        for position, (name, trained) in enumerate(pairs):
+            if name != trained:
+                raise InputError(
+                    f"feature {position} is {name!r}, but in training it was {trained!r}: give "
+                    "the same features in the same order"
+                )

@@ -27,3 +27,9 @@ def as_features(X: Any, *, width: int | None = None, non_negative: bool = False)
         features.sum_duplicates()
     check_values(features, pa.array(np.arange(features.shape[0])), non_negative=non_negative)
     return features
+
+
+def names_of(X: Any) -> pa.Array | None:
+    """A table's field names, unless they are only positions."""
+    names = list(getattr(X, "column_names", getattr(X, "columns", ())))
+    return pa.array(names) if names and all(isinstance(name, str) for name in names) else None

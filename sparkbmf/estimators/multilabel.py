@@ -19,13 +19,13 @@ from sparkbmf.engine.saved import SavedModel
 from sparkbmf.engine.threads import one_thread
 from sparkbmf.errors import InputError
 from sparkbmf.estimators.base import Estimator
-from sparkbmf.estimators.features import as_features
+from sparkbmf.estimators.features import as_features, names_of
 from sparkbmf.estimators.inputs import as_matrix
 from sparkbmf.multilabel.classifier import complete_block, evaluate
 from sparkbmf.multilabel.glocal_model import GlocalModel
 from sparkbmf.multilabel.network import Network
 from sparkbmf.multilabel.options import FactorOptions, GlocalOptions, PredictOptions
-from sparkbmf.multilabel.saving import check_feature_names, from_saved, keep_feature_names
+from sparkbmf.multilabel.saving import from_saved
 from sparkbmf.multilabel.training import train
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class _LabelEstimator(Estimator):
         options = self._method.of(self)
         with LocalEngine() as engine:
             saved = train(_examples(engine, as_features(X), y), options)
-        keep_feature_names(saved, _names(X))
+        saved.keep_feature_names(names_of(X))
         self._restore(saved)
         return self
 
@@ -92,7 +92,7 @@ class _LabelEstimator(Estimator):
 
     def _features(self, X: Any) -> Features:
         check_is_fitted(self)
-        check_feature_names(self._saved, _names(X))
+        self._saved.check_feature_names(names_of(X))
         return as_features(X, width=self.n_features_in_)
 
     def _by_rows(self, features: Features, fn: Callable[[Features], T]) -> list[T]:
@@ -188,12 +188,6 @@ def _examples(
     if matrix.n_rows != features.shape[0]:
         raise InputError(f"X has {features.shape[0]} rows, but the labels have {matrix.n_rows}")
     return matrix
-
-
-def _names(X: Any) -> pa.Array | None:
-    """A table's field names, unless they are only positions."""
-    names = list(getattr(X, "column_names", getattr(X, "columns", ())))
-    return pa.array(names) if names and all(isinstance(name, str) for name in names) else None
 
 
 def _check_dense_size(n_rows: int, n_columns: int, fix: str) -> None:

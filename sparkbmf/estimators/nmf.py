@@ -14,15 +14,15 @@ from sparkbmf.blocks.features import Matrix
 from sparkbmf.engine.base import Table
 from sparkbmf.engine.local import LocalEngine
 from sparkbmf.engine.saved import SavedModel
+from sparkbmf.engine.threads import one_thread
 from sparkbmf.errors import InputError
 from sparkbmf.estimators.base import Estimator
-from sparkbmf.estimators.features import as_features
+from sparkbmf.estimators.features import as_features, names_of
 from sparkbmf.nmf import evaluation
 from sparkbmf.nmf.fit import Fit, fit, smooth
 from sparkbmf.nmf.model import NmfModel
 from sparkbmf.nmf.options import NmfOptions
 from sparkbmf.nmf.rows import Dataset, Preparation, Raw
-from sparkbmf.nmf.threads import one_thread
 
 
 @dataclass(eq=False, repr=False)
@@ -88,10 +88,12 @@ class GraphNMF(NmfOptions, TransformerMixin, Estimator):
         data = _dataset(engine, as_features(X, non_negative=True), NmfOptions.of(self))
         result = fit(data, _edge_table(engine, edges, data.n_rows))
         self._restore(result.to_saved())
+        self._saved.keep_feature_names(names_of(X))
         return result
 
     def _prepare(self, engine: LocalEngine, X: Any) -> Dataset:
         check_is_fitted(self)
+        self._saved.check_feature_names(names_of(X))
         values = as_features(X, width=self.n_features_in_, non_negative=True)
         return _dataset(engine, values, self._model.preparation)
 

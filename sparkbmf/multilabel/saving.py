@@ -78,24 +78,6 @@ def from_saved(saved: SavedModel) -> Classifier:
     return Classifier(labels, scaler, scorer, float(arrays["threshold"]))
 
 
-def keep_feature_names(saved: SavedModel, names: pa.Array | None) -> None:
-    if names is not None:
-        saved.tables["feature_names"] = pa.table({"name": names})
-
-
-def check_feature_names(saved: SavedModel, names: pa.Array | None) -> None:
-    """Features are matched by position, so named ones must come in the order of training."""
-    if names is None or "feature_names" not in saved.tables:
-        return
-    pairs = zip(names.to_pylist(), saved.tables["feature_names"]["name"].to_pylist(), strict=False)
-    for position, (name, trained) in enumerate(pairs):
-        if name != trained:
-            raise InputError(
-                f"feature {position} is {name!r}, but in training it was {trained!r}: give the "
-                "same features in the same order"
-            )
-
-
 def _arrays_table(arrays: dict[str, Any]) -> pa.Table:
     """A line per array, in float32, which is exact for every feature number."""
     singles = [np.asarray(array, np.float32) for array in arrays.values()]

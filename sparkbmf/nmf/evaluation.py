@@ -9,6 +9,7 @@ from sparkbmf.blocks.hashing import uniform
 from sparkbmf.blocks.ids import encode, plain, whole
 from sparkbmf.blocks.rows import RowBlock
 from sparkbmf.engine.base import Blocks
+from sparkbmf.engine.threads import one_thread
 from sparkbmf.errors import InputError
 from sparkbmf.nmf import records
 from sparkbmf.nmf.codes import State
@@ -17,7 +18,6 @@ from sparkbmf.nmf.metrics import clustering_scores, hoyer_sparsity
 from sparkbmf.nmf.model import NmfModel
 from sparkbmf.nmf.placement import Block
 from sparkbmf.nmf.rows import Dataset, Rows
-from sparkbmf.nmf.threads import one_thread
 from sparkbmf.progress import log
 
 CLUSTERED_ROWS = 20_000  # of more rows, a sample is clustered

@@ -9,6 +9,7 @@ import pyarrow as pa
 from sparkbmf.engine.base import Blocks, LostState, Table
 from sparkbmf.engine.checkpoint import NO_CHECKPOINT, Checkpoint
 from sparkbmf.engine.saved import SavedModel
+from sparkbmf.engine.threads import one_thread
 from sparkbmf.nmf.codes import State
 from sparkbmf.nmf.graphs import Graph, connect
 from sparkbmf.nmf.metrics import hoyer_sparsity
@@ -18,7 +19,6 @@ from sparkbmf.nmf.pyramid import shrunk_size
 from sparkbmf.nmf.rows import Dataset, Rows, unit_rows
 from sparkbmf.nmf.solver import Solution, solve
 from sparkbmf.nmf.start import starting_basis
-from sparkbmf.nmf.threads import one_thread
 from sparkbmf.progress import log
 
 _MOST_LOSSES = 3

@@ -7,11 +7,11 @@ import numpy as np
 
 from sparkbmf.blocks.features import Matrix
 from sparkbmf.engine.base import Blocks
+from sparkbmf.engine.threads import one_thread
 from sparkbmf.nmf import records
 from sparkbmf.nmf.cells import Cells
 from sparkbmf.nmf.lasso import lasso_weights
 from sparkbmf.nmf.placement import NO_EDGES, Edges
-from sparkbmf.nmf.threads import one_thread
 
 LASSO_NEIGHBOURS = 30
 _MOST_CANDIDATES = 32_768  # only repeated rows crowd a cell so, and then any of them will do

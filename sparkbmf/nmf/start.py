@@ -1,6 +1,7 @@
 """The starting basis, found on a sample on the driver."""
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from sparkbmf.blocks.features import Matrix
 from sparkbmf.nmf.rows import squared_lengths, unit_rows
@@ -32,8 +33,6 @@ def starting_basis(sample: Matrix, rank: int, seed: int) -> np.ndarray:
 
 def leading_svd(sample: Matrix, rank: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """At most `rank` singular triples, without those that are only rounding noise."""
-    from sklearn.utils.extmath import randomized_svd
-
     rank = min(rank, *sample.shape)
     left, sizes, right = randomized_svd(sample, rank, n_iter=2, random_state=seed % 2**32)
     real = sizes > 1e-5 * sizes[0]

@@ -99,6 +99,8 @@ def _images(images: np.ndarray, metrics: dict) -> Html:
 
 def _top_features(basis: np.ndarray, saved: SavedModel) -> Html:
     shares, names = saved.manifest["metrics"]["factor_share"], saved.tables.get("feature_names")
+    if names is not None and len(names) != basis.shape[1]:  # the pyramid has merged them
+        names = None
 
     def line(factor: int) -> list[object]:
         weights = basis[factor]

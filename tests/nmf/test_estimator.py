@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -187,3 +188,11 @@ def test_clustering_ignores_the_codes_lengths_and_the_classes_names():
     codes = np.array([[1, 0], [90, 0], [0, 1], [0, 90], [0, 3]], np.float32)
     assert clustering_scores(codes, np.array([7, 7, 2, 2, 2])) == {"accuracy": 1, "nmi": 1}
     assert clustering_scores(codes, np.array([7, 7, 2, 2, 7]))["accuracy"] == 0.8
+
+
+def test_named_features_must_keep_their_order():
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, 3)), columns=["a", "b", "c"])
+    model = GraphNMF(rank=2, max_passes=3).fit(frame)
+    assert model.transform(frame).shape == (30, 2)
+    with pytest.raises(InputError, match="feature 0 is 'b'"):
+        model.transform(frame[["b", "a", "c"]])
