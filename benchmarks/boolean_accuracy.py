@@ -9,9 +9,10 @@ import sys
 import warnings
 from itertools import product
 from pathlib import Path
+from statistics import geometric_mean
 
 import numpy as np
-from harness import geometric_mean, print_header, print_line, read_matrix, timed
+from harness import print_header, print_line, read_matrix, timed
 from scipy import sparse
 from sklearn.decomposition import NMF
 

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from harness import ROOT, print_header, print_line, run_command, run_python
+from harness import print_header, print_line, run_command, run_peer
 
 SCRATCH = Path(sys.argv[1])
 OUT = SCRATCH / "out"
@@ -45,7 +45,7 @@ def factorize(name, path, rank, *options, spark=None):
 
 def peer(name, *words, spark=None):
     shutil.rmtree(OUT, ignore_errors=True)
-    run = run_python(ROOT / f"benchmarks/peers/{name}.py", *words, spark=spark)
+    run = run_peer(name, *words, spark=spark)
     print_line(
         name, spark or "in process", "", run.seconds, "", run.megabytes, run.spark_jobs, "", ""
     )

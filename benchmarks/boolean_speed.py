@@ -10,8 +10,9 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from statistics import geometric_mean
 
-from harness import ROOT, geometric_mean, print_header, print_line, read_matrix, run_command, timed
+from harness import ROOT, print_header, print_line, read_matrix, run_command, timed
 from scipy import sparse
 
 from sparkbmf import BooleanMF

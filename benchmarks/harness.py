@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,6 +63,10 @@ def run_command(name: str, *words: Any, spark: str | None = None, **settings: st
     return run_python(ROOT / "jobs" / f"{name}.py", *words, spark=spark, **settings)
 
 
+def run_peer(name: str, *words: Any, spark: str | None = None) -> Run:
+    return run_python(ROOT / "benchmarks/peers" / f"{name}.py", *words, spark=spark)
+
+
 def read_matrix(path: Path) -> sparse.csr_array:
     """A table in the cells or lists layout, with NaN for unknown cells, without sparkbmf."""
     table = pq.read_table(path)
@@ -75,10 +79,6 @@ def read_matrix(path: Path) -> sparse.csr_array:
     ]
     values = table["value"].to_numpy() if "value" in table.column_names else np.ones(len(rows))
     return sparse.csr_array((values.astype(np.float64), places))
-
-
-def geometric_mean(values: Iterable[float]) -> float:
-    return statistics.geometric_mean(values)
 
 
 def print_header(*names: str) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from harness import print_header, print_line
 from multilabel_data import Split, load, peers, settings
 
 from sparkbmf import FactorClassifier, Glocal
@@ -59,8 +60,7 @@ TABLES: dict[str, dict[str, Fit]] = {
 
 
 def print_table(data: Path, fits: dict[str, Fit], n_seeds: int, only: list[str] | None) -> None:
-    header = ["Set", *fits, "Logistic", "GLOCAL authors", "Best peer"]
-    print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    print_header("Set", *fits, "Logistic", "GLOCAL authors", "Best peer")
     for name, setting in settings(data):
         if only and name not in only:
             continue
@@ -76,7 +76,7 @@ def print_table(data: Path, fits: dict[str, Fit], n_seeds: int, only: list[str] 
             *(str(known.get(peer, "")) for peer in ("one-vs-rest logistic", "GLOCAL authors code")),
             f"{known[best]} ({best})",
         ]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        print_line(*cells)
 
 
 if __name__ == "__main__":

@@ -8,15 +8,13 @@ Each command runs as its own process. The memory shown is that Python process's 
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from harness import print_header, print_line, run_command
 from scipy import sparse
 
 from sparkbmf.blocks.features import to_vectors
@@ -24,14 +22,6 @@ from sparkbmf.blocks.rows import Csr
 
 FEATURES, LABELS, TOPICS = 20_000, 5_000, 200
 ROWS_PER_PART, TEST_ROWS = 50_000, 20_000
-
-_MEASURED = """
-import resource, sys
-from sparkbmf.cli.main import run
-status = run(sys.argv[1:])
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-sys.exit(status)
-"""
 
 
 def generate(folder: Path, first_row: int, n_rows: int) -> None:
@@ -64,15 +54,9 @@ def _counts(draws: np.ndarray, width: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(draws.size), (rows, draws.ravel())), (len(draws), width))
 
 
-def measure(*words: object) -> str:
-    """Run a command, print its time and memory, and return its output."""
-    started = time.perf_counter()
-    command = [sys.executable, "-c", _MEASURED, *map(str, words)]
-    *output, peak = subprocess.check_output(command, text=True).splitlines()
-    print(
-        f"{words[0]}: {time.perf_counter() - started:.1f} s, {int(peak) / 1024:.0f} MB", flush=True
-    )
-    return "\n".join(output)
+def measure(master: str | None, name: str, *words: object) -> None:
+    run = run_command(name, *words, spark=master)
+    print_line(name, run.seconds, run.megabytes, run.spark_jobs)
 
 
 if __name__ == "__main__":
@@ -82,14 +66,13 @@ if __name__ == "__main__":
     parser.add_argument("--master")
     parser.add_argument("--rows", type=int, default=1_000_000)
     arguments = parser.parse_args()
-    os.environ.setdefault("SPARK_DRIVER_MEMORY", "4g")  # in local mode it holds the blocks too
-    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     folder = arguments.folder / str(arguments.rows)
     if not folder.exists():
         generate(folder / "train", 0, arguments.rows)
         generate(folder / "test", arguments.rows, TEST_ROWS)
-    engine = ["--master", arguments.master] if arguments.master else []
     model = folder / f"{arguments.model}-{time.time_ns()}"
-    print(measure("train", folder / "train", model, "--model", arguments.model, *engine))
-    measure("predict", model, folder / "train", f"{model}-predictions", *engine)
-    print("test LRAP:", json.loads(measure("evaluate", model, folder / "test", "--json"))["lrap"])
+    print_header("command", "seconds", "MB", "Spark jobs")
+    measure(arguments.master, "train", folder / "train", model, "--model", arguments.model)
+    measure(arguments.master, "predict", model, folder / "train", f"{model}-predictions")
+    scores = run_command("evaluate", model, folder / "test", "--json").output
+    print("test LRAP:", json.loads(scores)["lrap"])

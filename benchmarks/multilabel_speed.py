@@ -8,14 +8,15 @@ trained on all of them. napkinXC runs if it is installed (pip install napkinxc).
 
 import argparse
 import tempfile
-import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from harness import print_header, print_line, timed
 from multilabel_data import Split, load
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
@@ -92,11 +93,6 @@ def _unit_rows(X: Any) -> sparse.csr_matrix:
     return sparse.csr_matrix(normalize(X), dtype=np.float64)
 
 
-def _timed(fn: Callable, *arguments: Any) -> tuple[Any, float]:
-    started = time.perf_counter()
-    return fn(*arguments), time.perf_counter() - started
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -114,10 +110,9 @@ if __name__ == "__main__":
     for warm_up in (FactorClassifier(max_rounds=1), Glocal(max_rounds=1), Logistic(1)):
         warm_up.fit(training.X[:500], training.Y[:500, :20]).predict_top(test.X, TOP)
 
-    print("| Method | Training, s | Test LRAP | Top 5, rows/s |\n|---|---|---|---|")
+    print_header("method", "training, seconds", "test LRAP", "top 5, rows/s")
     for name, fit in methods.items():
-        model, seconds = _timed(fit, training)
-        fastest = min(_timed(model.predict_top, test.X, TOP)[1] for _ in range(3))
+        seconds, model = timed(partial(fit, training))
+        fastest = min(timed(partial(model.predict_top, test.X, TOP))[0] for _ in range(3))
         scores = getattr(model, "decision_function", model.predict_proba)(test.X)
-        figures = f"{seconds:.1f} | {lrap(scores, test.Y):.4f} | {len(test.Y) / fastest:,.0f}"
-        print(f"| {name} | {figures} |", flush=True)
+        print_line(name, seconds, lrap(scores, test.Y), len(test.Y) / fastest)

@@ -1,6 +1,6 @@
 """The paper's comparison: how well codes of rank 30 cluster COIL20 and ORL, clean and corrupted.
 
-python -m benchmarks.nmf_accuracy DATA [--seeds 10] [--methods NAME ...]
+python benchmarks/nmf_accuracy.py DATA [--seeds 10] [--methods NAME ...]
 """
 
 import argparse
@@ -8,11 +8,12 @@ import logging
 import warnings
 
 import numpy as np
+from harness import print_header, print_line
+from nmf_data import corrupted, images
+from nmf_deep import deep_semi_nmf
 from sklearn.decomposition import NMF
 from sklearn.preprocessing import normalize
 
-from benchmarks.nmf_data import corrupted, images
-from benchmarks.nmf_deep import deep_semi_nmf
 from sparkbmf import GraphNMF
 from sparkbmf.nmf.metrics import clustering_scores, hoyer_sparsity
 
@@ -80,13 +81,13 @@ def main():
     sets = [(*images(arguments.data, n), bad) for n in ("coil20", "orl") for bad in (False, True)]
 
     print("Accuracy ± its standard deviation (NMI), and the basis's sparsity on clean data, in %")
-    print("| Method | COIL20 | corrupted | ORL | corrupted | Sparsity |")
+    print_header("Method", "COIL20", "corrupted", "ORL", "corrupted", "Sparsity")
     for name in arguments.methods:
         seeds = range(arguments.seeds)
         runs = 100 * np.array([[measure(METHODS[name], *s, seed) for seed in seeds] for s in sets])
         cells = [f"{r[:, 0].mean():.1f} ± {r[:, 0].std():.1f} ({r[:, 1].mean():.0f})" for r in runs]
         sparsity = f"{runs[::2, :, 2].mean():.0f}".replace("nan", "")
-        print(f"| {name} | {' | '.join(cells)} | {sparsity} |", flush=True)
+        print_line(name, *cells, sparsity)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ _CAUSES: list[tuple[str, type[Exception], str]] = [
         "master), or ask for more --blocks",
     ),
     (r"No space left on device|(?:DS|NS)QuotaExceededException", JobError, "the disk is full"),
-    (r"PATH_NOT_FOUND\] Path does not exist: (\S+?)\.?\s", InputError, "{0} does not exist"),
+    (r"PATH_NOT_FOUND\] .*?exist: (.+?)\.(?: SQLSTATE|$)", InputError, "{0} does not exist"),
     (r"TABLE_OR_VIEW_NOT_FOUND\] The table or view (\S+)", InputError, "there is no table {0}"),
     (r"PARQUET_TYPE_ILLEGAL\] (.+?)\.", InputError, "Spark cannot read {reading}: {0}"),
     (r"UNABLE_TO_INFER_SCHEMA", InputError, "{reading} holds no Parquet file"),

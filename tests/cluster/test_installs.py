@@ -62,7 +62,7 @@ def test_an_install_runs_on_both_engines(python, tmp_path, source):
 def test_the_package_runs_from_a_zip(python, tmp_path):
     package = shutil.make_archive(tmp_path / "package", "zip", ROOT, "sparkbmf")
     nowhere = "spark.executorEnv.XDG_CACHE_HOME=/dev/null/cache"
-    job = ROOT / "jobs/factorize.py", "in", "out", "--rank", 2, "--method", "asso"
+    job = ROOT / "jobs/factorize.py", "in", "out", "--rank", 2, "--method", "asso", "--tau", 0.6
     submit(
         tmp_path, "--py-files", package, *job, settings=[f"spark.pyspark.python={python}", nowhere]
     )
