@@ -11,7 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from sparkbmf.blocks.rows import Csr, RowBlock
-from sparkbmf.boolean.asso_gains import Scorer, gaining_rows, index_candidates
+from sparkbmf.boolean.asso_gains import Scorer, index_candidates
+from sparkbmf.boolean.asso_rows import gaining_rows
 from sparkbmf.boolean.association import associations
 from sparkbmf.boolean.cover import Cover
 from sparkbmf.boolean.goal import Goal

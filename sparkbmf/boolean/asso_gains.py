@@ -16,14 +16,16 @@ from scipy import sparse
 
 from sparkbmf.blocks.hashing import mix
 from sparkbmf.blocks.rows import Csr
+from sparkbmf.boolean.asso_rows import gaining_rows
 from sparkbmf.boolean.bits import add_overlaps, pack, popcount, words_for
 from sparkbmf.boolean.cover import Cover, CoverArrays, close_row, is_closed
 from sparkbmf.boolean.options import Weights
+from sparkbmf.boolean.references import by_address
 from sparkbmf.boolean.weighted import WeightedRows
-from sparkbmf.jit import inner_kernel, kernel
+from sparkbmf.jit import inner_kernel, lean_kernel
 
-_HEAD_SIZES = (0, 16, 64, 256, 1024, 4096)
-_WORDS_PER_STEP = 8  # vectorised word operations in the time of one step of the walk
+_HEAD_SIZES = (0, 16, 64, 256, 512, 1024, 4096)
+_WORDS_PER_STEP = 16  # vectorised word operations in the time of one step of the walk
 
 
 class CandidateIndex(NamedTuple):
@@ -61,7 +63,7 @@ def index_candidates(candidates: Csr, column_ones: np.ndarray) -> CandidateIndex
     order = np.argsort(tails, kind="stable")
     shapes_below = np.concatenate([[0], np.cumsum(np.bincount(tails))])
     heads_packed = pack(heads.take(order), len(head))
-    shape_of = np.argsort(order)[shape_of]
+    shape_of = np.argsort(order).astype(np.uint32)[shape_of]
     return CandidateIndex(
         candidates, slots, holders, shape_of, heads_packed, sizes[order], shapes_below
     )
@@ -94,131 +96,143 @@ class Scorer:
             pattern = self.index.candidates.at(picks[at])
             takers, ones = gaining_rows(self.rows, self.cover, pattern, self.weights)
             if at == known:
-                self._add_gains(takers, -1, gains)
+                self._add_gains(takers, pattern, gains)
             self.cover.add(takers, pattern)
             self.covered += ones
-        self._add_gains(np.arange(self.rows.n_rows) if afresh else takers, 1, gains)
+        if afresh:
+            self._add_gains(np.arange(self.rows.n_rows), np.empty(0, np.int32), gains)
         changed = np.flatnonzero(gains).astype(np.int32)
         arrays = gains[changed], changed, np.array([0, len(changed)], np.int32)
         return self.covered, sparse.csr_array(arrays, shape=(1, len(gains)))
 
-    def _add_gains(self, rows: np.ndarray, sign: int, gains: np.ndarray) -> None:
-        counts = sign * self.rows.weights[rows]
-        _add_gains(rows, counts, self.rows.ones, self.cover.arrays, self.index, self.weights, gains)
+    def _add_gains(self, rows: np.ndarray, taken: np.ndarray, gains: np.ndarray) -> None:
+        """The gains in `rows`, or what it changes in those that they take the columns `taken`."""
+        index, (n_words, n_shapes) = self.index, self.index.heads.shape
+        sheet = _Sheet(
+            masks=np.zeros((4, n_words), np.int64),
+            scores=np.zeros(n_shapes, np.int64),
+            extras=np.zeros(len(gains), np.int64),
+            touched=np.zeros(len(gains) + 1, np.uint32),
+            open_in=np.zeros(self.rows.n_cols, np.int32),
+            shape_gains=np.zeros(n_shapes, np.int64),
+            gains=gains,
+        )
+        cells = self.rows.ones, self.cover.arrays
+        _score_rows(rows, self.rows.weights, *cells, taken, index, self.weights, sheet)
+        gains += sheet.shape_gains[index.shape_of]
 
 
-@kernel
-def _add_gains(
+class _Sheet(NamedTuple):
+    """Where one row after another is scored."""
+
+    masks: np.ndarray  # of the head
+    scores: np.ndarray  # per shape
+    extras: np.ndarray  # per candidate, the worth of its cells outside the head
+    touched: np.ndarray  # the candidates that have extras
+    open_in: np.ndarray  # per column, 1 + the last row in which it was an open one
+    shape_gains: np.ndarray
+    gains: np.ndarray
+
+
+_OPEN, _CLOSED, _TAKEN_ONES, _TAKEN_ZEROS = range(4)
+
+
+@lean_kernel
+def _score_rows(
     rows: np.ndarray,
     counts: np.ndarray,
     ones: Csr,
     cover: CoverArrays,
-    index: CandidateIndex,
+    taken: np.ndarray,
+    whole_index: CandidateIndex,
     weights: Weights,
-    gains: np.ndarray,
+    whole_sheet: _Sheet,
 ) -> None:
-    n_words, n_shapes = index.heads.shape
-    masks = np.zeros((2, n_words), np.int64)  # the head's open ones, and its closed cells
-    scores, shape_gains = np.zeros(n_shapes, np.int64), np.zeros(n_shapes, np.int64)
-    extras, touched = np.zeros(len(gains), np.int64), np.zeros(len(gains) + 1, np.int64)
-    worth = weights.one + weights.zero
-    for at in range(len(rows)):
-        row, n_closed = rows[at], close_row(cover, rows[at])
-        n_open, n_touched, open_in_head = 0, 0, 0
-        for word in range(n_words):
-            masks[0, word] = masks[1, word] = 0
+    index, sheet = by_address(whole_index), by_address(whole_sheet)
+    masks, one, zero = sheet.masks, weights.one, weights.zero
+    for row in rows:
+        n_closed, n_open, open_in_head, n_touched = close_row(cover, row), 0, 0, 0
+        for word in range(masks.shape[1]):
+            for kind in range(4):
+                masks[kind, word] = 0
         for column in ones.indices[ones.indptr[row] : ones.indptr[row + 1]]:
             if not is_closed(cover, column):
                 n_open += 1
                 open_in_head += index.slots[column] >= 0
-                n_touched = _note(index, column, worth, masks[0], extras, touched, n_touched)
+                sheet.open_in[column] = row + 1
+                n_touched = _note(index, sheet, column, _OPEN, one + zero, n_touched)
         if n_open == 0:
             continue
         for column in cover.closed[:n_closed]:
-            n_touched = _note(index, column, weights.zero, masks[1], extras, touched, n_touched)
+            n_touched = _note(index, sheet, column, _CLOSED, zero, n_touched)
 
         # Uncorrected, a shape gains only if the head's ones outweigh its other columns.
-        tail_limit = (weights.one * open_in_head + weights.zero - 1) // weights.zero
-        n_scored = index.shapes_below[min(tail_limit, len(index.shapes_below) - 1)]
-        for shape in range(n_scored):
-            scores[shape] = -weights.zero * index.sizes[shape]
-        for word in range(n_words):
-            add_overlaps(scores[:n_scored], index.heads[word], masks[0, word], worth)
-            add_overlaps(scores[:n_scored], index.heads[word], masks[1, word], weights.zero)
-        count = counts[at]
-        for shape in range(n_scored):
-            shape_gains[shape] += count * max(scores[shape], 0)
+        tail_limit = (one * open_in_head + zero - 1) // zero
+        scores = sheet.scores[: index.shapes_below[min(tail_limit, len(index.shapes_below) - 1)]]
+        for shape in range(len(scores)):
+            scores[shape] = -zero * index.sizes[shape]
+        _add_heads(scores, index.heads, masks[_OPEN], one + zero)
+        _add_heads(scores, index.heads, masks[_CLOSED], zero)
 
-        for candidate in touched[:n_touched]:
-            shape = index.shape_of[candidate]
-            score = scores[shape] if shape < n_scored else _score(index, shape, masks, weights)
-            gains[candidate] += count * (max(score + extras[candidate], 0) - max(score, 0))
-            extras[candidate] = 0
-    for candidate in range(len(gains)):
-        gains[candidate] += shape_gains[index.shape_of[candidate]]
+        if len(taken):
+            _credit(index, sheet, scores, n_touched, weights, -counts[row])
+            for column in taken:
+                if sheet.open_in[column] == row + 1:
+                    n_touched = _note(index, sheet, column, _TAKEN_ONES, -one, n_touched)
+                elif not is_closed(cover, column):
+                    n_touched = _note(index, sheet, column, _TAKEN_ZEROS, zero, n_touched)
+            _add_heads(scores, index.heads, masks[_TAKEN_ONES], -one)
+            _add_heads(scores, index.heads, masks[_TAKEN_ZEROS], zero)
+            for word in range(masks.shape[1]):
+                masks[_OPEN, word] ^= masks[_TAKEN_ONES, word]
+                masks[_CLOSED, word] |= masks[_TAKEN_ONES, word] | masks[_TAKEN_ZEROS, word]
+        _credit(index, sheet, scores, n_touched, weights, counts[row])
+        for candidate in sheet.touched[:n_touched]:
+            sheet.extras[candidate] = 0
 
 
 @inner_kernel
 def _note(
-    index: CandidateIndex,
-    column: int,
-    worth: int,
-    mask: np.ndarray,
-    extras: np.ndarray,
-    touched: np.ndarray,
-    n_touched: int,
+    index: CandidateIndex, sheet: _Sheet, column: int, kind: int, worth: int, n_touched: int
 ) -> int:
     slot = index.slots[column]
     if slot >= 0:
-        mask[slot >> 6] |= 1 << (slot & 63)
-    for at in range(index.holders.indptr[column], index.holders.indptr[column + 1]):
-        candidate = np.uint32(index.holders.indices[at])
-        touched[n_touched] = candidate
+        sheet.masks[kind, slot >> 6] |= 1 << (slot & 63)
+    holders, extras, touched = index.holders, sheet.extras, sheet.touched
+    for holder in holders.indices[holders.indptr[column] : holders.indptr[column + 1]]:
+        candidate = np.uint32(holder)
+        touched[np.uint64(n_touched)] = candidate
         n_touched += extras[candidate] == 0
         extras[candidate] += worth
     return n_touched
 
 
 @inner_kernel
-def _score(index: CandidateIndex, shape: int, masks: np.ndarray, weights: Weights) -> int:
-    score = -weights.zero * index.sizes[shape]
-    for word in range(masks.shape[1]):
-        score += (weights.one + weights.zero) * popcount(index.heads[word, shape] & masks[0, word])
-        score += weights.zero * popcount(index.heads[word, shape] & masks[1, word])
-    return score
+def _add_heads(scores: np.ndarray, heads: np.ndarray, mask: np.ndarray, worth: int) -> None:
+    for word in range(len(mask)):
+        add_overlaps(scores, heads[word], mask[word], worth)
 
 
-def gaining_rows(
-    rows: WeightedRows, cover: Cover, pattern: np.ndarray, weights: Weights
-) -> tuple[np.ndarray, int]:
-    """The rows that gain from `pattern`, and how many ones it newly covers in them."""
-    return _gaining_rows(rows.ones, rows.by_column, rows.weights, cover.arrays, pattern, weights)
-
-
-@kernel
-def _gaining_rows(
-    ones: Csr,
-    by_column: Csr,
-    counts: np.ndarray,
-    cover: CoverArrays,
-    pattern: np.ndarray,
+@inner_kernel
+def _credit(
+    index: CandidateIndex,
+    sheet: _Sheet,
+    scores: np.ndarray,
+    n_touched: int,
     weights: Weights,
-) -> tuple[np.ndarray, int]:
-    inside, hit = np.zeros(len(cover.marks), np.bool_), np.zeros(len(counts), np.bool_)
-    for column in pattern:
-        inside[column] = True
-        for at in range(by_column.indptr[column], by_column.indptr[column + 1]):
-            hit[by_column.indices[at]] = True
-    takers, n_takers, covered = np.zeros(len(counts), np.int64), 0, 0
-    for row in range(len(counts)):
-        if hit[row]:
-            n_open, n_ones = len(pattern), 0
-            for at in range(close_row(cover, row)):
-                n_open -= inside[cover.closed[at]]
-            for at in range(ones.indptr[row], ones.indptr[row + 1]):
-                n_ones += inside[ones.indices[at]] and not is_closed(cover, ones.indices[at])
-            if weights.one * n_ones > weights.zero * (n_open - n_ones):
-                takers[n_takers] = row
-                n_takers += 1
-                covered += counts[row] * n_ones
-    return takers[:n_takers], covered
+    count: int,
+) -> None:
+    """Add `count` times the row's gain from each candidate."""
+    for shape in range(len(scores)):
+        sheet.shape_gains[shape] += count * max(scores[shape], 0)
+    for candidate in sheet.touched[:n_touched]:
+        shape = index.shape_of[candidate]
+        if shape < len(scores):
+            score = scores[shape]
+        else:
+            score = -weights.zero * index.sizes[shape]
+            for word in range(len(index.heads)):
+                head = index.heads[word, shape]
+                score += (weights.one + weights.zero) * popcount(head & sheet.masks[_OPEN, word])
+                score += weights.zero * popcount(head & sheet.masks[_CLOSED, word])
+        sheet.gains[candidate] += count * (max(score + sheet.extras[candidate], 0) - max(score, 0))

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from sparkbmf import BooleanMF, InputError
-from sparkbmf.boolean import BooleanOptions, asso, association, factorize
+from sparkbmf.boolean import BooleanOptions, asso, asso_gains, association, factorize
 from sparkbmf.engine.local import LocalEngine
 from sparkbmf.estimators.inputs import as_matrix
 from tests.boolean import oracles
@@ -46,6 +46,14 @@ def test_equals_the_oracle_over_many_words_and_factors(method, density, noise):
     X = planted(400, 300, 12, density=density, noise=noise, unknown=0.01)
     found = factors(X, 2, rank=70, method=method, tau=0.6)
     assert_same(found, getattr(oracles, method)(X, 70, 0.6))
+
+
+@pytest.mark.parametrize("head", [0, 16, 256])
+def test_asso_is_the_same_whichever_columns_are_packed(monkeypatch, head):
+    monkeypatch.setattr(asso_gains, "_HEAD_SIZES", (head,))
+    X = planted(200, 150, 8, density=0.15, noise=0.03, unknown=0.02)
+    found = factors(X, 2, rank=20, method="asso", tau=0.4, one_weight=2, zero_weight=3)
+    assert_same(found, oracles.asso(X, 20, 0.4, 2, 3))
 
 
 def test_association_counts_may_come_in_many_waves(monkeypatch):
