@@ -30,7 +30,7 @@ class NmfModel:
         manifest = saved.manifest
         if manifest["model"] != "nmf":
             raise InputError(f"the model is of the kind '{manifest['model']}', not 'nmf'")
-        options = NmfOptions(**{o.name: manifest["options"][o.name] for o in NmfOptions.declared()})
+        options = NmfOptions(**NmfOptions.among(manifest["options"]))
         known = manifest["input"]
         weights = saved.tables["basis"]["weights"].combine_chunks().flatten().to_numpy()
         basis = weights.reshape(manifest["rank"], manifest["metrics"]["features"]).copy()
