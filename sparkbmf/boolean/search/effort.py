@@ -7,6 +7,7 @@ class Effort(NamedTuple):
     sample_rows: int
     board_words: int
     taus: tuple[float, ...]  # of the ASSO start
+    pairs: int  # of ones that share a row, which are what that start costs
     rounds: int
     idle_rounds: int  # that may find nothing better before the search ends
     steps_per_factor: int  # that a walk goes on without finding anything better
@@ -21,7 +22,7 @@ class Effort(NamedTuple):
         effort = self
         if sampled:  # the last fraction of a percent on a sample is the sample's own noise
             effort = effort._replace(
-                rounds=max(1, self.rounds // 8),
+                rounds=max(1, self.rounds // 4),
                 steps_per_factor=max(2, self.steps_per_factor // 10),
             )
         if warm:  # people read these patterns every day, so they change only for a reason
@@ -33,7 +34,7 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "low": Effort(1 << 13, 1 << 15, (), 1, 1, 5, 3e7, 3e7, 3),
-    "normal": Effort(1 << 14, 1 << 17, (0.5, 0.8), 8, 3, 30, 1e9, 3.5e9, 4),
-    "high": Effort(1 << 17, 1 << 19, (0.5, 0.3, 0.7, 0.9), 400, 200, 400, 3e9, 5.5e10, 8),
+    "low": Effort(1 << 13, 1 << 15, (), 1 << 21, 1, 1, 5, 3e7, 3e7, 3),
+    "normal": Effort(1 << 16, 1 << 17, (0.5, 0.8), 1 << 26, 8, 3, 30, 1e9, 3.5e9, 4),
+    "high": Effort(1 << 17, 1 << 19, (0.5, 0.3, 0.7, 0.9), 1 << 27, 400, 200, 400, 3e9, 5.5e10, 8),
 }

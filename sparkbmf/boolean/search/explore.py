@@ -18,7 +18,7 @@ from sparkbmf.engine.local import LocalEngine
 from sparkbmf.progress import progress
 
 _SCOUTING_TAU = 0.6
-_ASSO_PAIRS_PER_WORD, _ASSO_LONGEST_ROW = 64, 1_000
+_ASSO_LONGEST_ROW = 1_000
 
 
 class _Found(NamedTuple):
@@ -73,9 +73,8 @@ def explore(
     # ASSO gives a start. It also sees every column, and so knows which rare ones the board needs.
     scouted = Csr.empty(0)
     if (start is None and effort.taus) or not holds_all_columns(sample, effort.board_words):
-        scouted = asso_start(
-            sample, rank, weights, effort if start is None else effort._replace(taus=())
-        )
+        scouting = effort if start is None else effort._replace(taus=())
+        scouted = asso_start(sample, rank, weights, scouting)
     start = scouted if start is None else start
     board = Board(sample, rank, effort.board_words, np.append(start.indices, scouted.indices))
     rank = min(rank, board.most_factors)
@@ -91,9 +90,8 @@ def explore(
     state = _State.restored(checkpoint) or _State(first, first)
     with LocalEngine() as threads, progress("Searching", effort.rounds) as advance:
         while state.goes_on(effort) and state.best.gain < board.worth(weights):
-            walks, work = zip(
-                *threads.each(walk, [2 * state.rounds, 2 * state.rounds + 1]), strict=True
-            )
+            numbers = [2 * state.rounds, 2 * state.rounds + 1]
+            walks, work = zip(*threads.each(walk, numbers), strict=True)
             state = state.after(walks[0], walks[1], max(work))
             if checkpoint.due():
                 state.save(checkpoint)
@@ -101,9 +99,8 @@ def explore(
     if effort.margin:
         game = board.game(first.position, weights, [seed])
         gain = play(game, 0.0, 0, 0.0)
-        if state.best.gain - gain <= effort.margin * (
-            weights.one * sample.column_ones.sum() - gain
-        ):
+        cost = weights.one * sample.column_ones.sum() - gain
+        if state.best.gain - gain <= effort.margin * cost:
             return board.patterns(Position(game.rows.members, game.columns.members))
     return board.patterns(state.best.position)
 
@@ -112,11 +109,11 @@ def asso_start(
     sample: WeightedRows, rank: int, weights: Weights, effort: Effort, smallest: int = 1
 ) -> Csr:
     """Pairs of columns are ASSO's cost, so it gets rows that are not too long, and not too many."""
-    taus, most_pairs = effort.taus or (_SCOUTING_TAU,), effort.board_words * _ASSO_PAIRS_PER_WORD
+    taus = effort.taus or (_SCOUTING_TAU,)
     seen_thrice = np.where(sample.by_column.lengths >= 3, np.arange(sample.n_cols), -1)
     ones = sample.ones.renumbered(seen_thrice)
     short = np.flatnonzero((ones.lengths > 0) & (ones.lengths <= _ASSO_LONGEST_ROW))
-    taken = short[:: 1 + int((ones.lengths[short] ** 2).sum()) // most_pairs]
+    taken = short[:: 1 + int((ones.lengths[short] ** 2).sum()) // effort.pairs]
     rows = WeightedRows(ones, sample.unknown, sample.weights, sample.n_cols)
     with LocalEngine() as engine:
         n_blocks = min(len(taken), engine.blocks_for(int(ones.lengths[taken].sum())))
@@ -124,6 +121,5 @@ def asso_start(
             return Csr.empty(0)
         blocks = [rows.take(part) for part in np.array_split(taken, n_blocks)]
         column_ones = np.sum([block.column_ones for block in blocks], axis=0)
-        return asso(
-            engine.distribute(blocks), column_ones, taus, weights, Goal(rank), smallest=smallest
-        ).patterns
+        spread = engine.distribute(blocks)
+        return asso(spread, column_ones, taus, weights, Goal(rank), smallest=smallest).patterns
