@@ -9,6 +9,7 @@ import os
 import shutil
 import sys
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from harness import print_header, print_line, run_command, run_peer
 SCRATCH = Path(sys.argv[1])
 OUT = SCRATCH / "out"
 SPARK = "local[2]"
-METHODS = ["search"], ["asso", "--tau", 0.6], ["mebf"]
+METHODS = "search", "asso --tau 0.6", "asso", "mebf"
 
 
 def generated(rows, *options):
@@ -65,8 +66,8 @@ def als():
 def wide():
     shape = "--cols", 500_000, "--rank", 100, "--factors-per-row", 0.5, "--noise", 5.5
     path = generated(500_000, *shape)
-    for options in METHODS:
-        factorize(options[0], path, 100, "--method", *options)
+    for method in METHODS:
+        factorize(method, path, 100, "--method", *method.split())
     rng = np.random.default_rng(0)
     cols = np.concatenate([rng.choice(500_000, 50_000, replace=False) for _ in range(5)])
     long_rows = pa.table({"row": -1 - np.arange(len(cols)) // 50_000, "col": cols})
@@ -77,9 +78,8 @@ def wide():
 def methods():
     inputs = [(name, Path(sys.argv[3], f"{name}.parquet"), 50) for name in ("go_human", "retail")]
     for name, path, rank in (*inputs, ("generated", generated(1_000_000), 32)):
-        for options in METHODS:
-            for spark in (None, SPARK):
-                factorize(f"{name}, {options[0]}", path, rank, "--method", *options, spark=spark)
+        for method, spark in product(METHODS, (None, SPARK)):
+            factorize(f"{name}, {method}", path, rank, "--method", *method.split(), spark=spark)
 
 
 def auto():
@@ -114,7 +114,8 @@ def cores():
     path, allowed = generated(5_000_000), sorted(os.sched_getaffinity(0))
     for n_cores in (1, 2):
         os.sched_setaffinity(0, allowed[:n_cores])
-        factorize(f"{n_cores} core(s)", path, 32)
+        for spark in (None, f"local[{n_cores}]"):
+            factorize(f"{n_cores} core(s)", path, 32, spark=spark)
 
 
 def billion():

@@ -133,8 +133,7 @@ def _lists(column: pa.ChunkedArray, kind: pa.DataType, field: str) -> pa.ListArr
 def _read_values(table: pa.Table, fields: Fields) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Masks of the ones, the unknown cells and the zeros."""
     column = table[fields.value]
-    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    if not any(is_kind(column.type) for is_kind in (*numeric, pa.types.is_null)):
+    if not is_numeric(column.type):
         raise InputError(f"field '{fields.value}' holds {column.type}, not numbers or Booleans")
     if not pa.types.is_floating(column.type):
         column = column.cast(pa.float64(), safe=False)
@@ -144,6 +143,12 @@ def _read_values(table: pa.Table, fields: Fields) -> tuple[np.ndarray, np.ndarra
         row, col = (table[name][stray].as_py() for name in (fields.row, fields.col))
         raise not_boolean(row, col, values[stray])
     return one, unknown, ~(one | unknown)
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    """Whether a field of this type can hold the values of cells."""
+    numbers = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    return numbers or kind in (pa.bool_(), pa.null())
 
 
 def classify(

@@ -58,9 +58,8 @@ def _expanded_seeds(
     residuals: Blocks[Residual], picks: list[Rectangle], sums: residual.Sums, t: float, ties: int
 ) -> list[Rectangle]:
     # A column seed is a vector over all rows, so it travels as the columns whose AND it is.
-    column_seeds = [
-        [c] for c in np.flatnonzero(sums.columns == _median(sums.column_histogram))[:ties]
-    ]
+    median_columns = np.flatnonzero(sums.columns == _median(sums.column_histogram))
+    column_seeds = [[column] for column in median_columns[:ties]]
     if len(densest := residual.two_largest(sums.columns)) == 2:
         column_seeds.append(densest)
     seeds = Csr.from_sets(column_seeds)
@@ -68,13 +67,11 @@ def _expanded_seeds(
     sizes, overlaps, median_rows = residuals.reduce(residual.probe, asked)
 
     rectangles = []
-    for seed, size, (columns, shared) in zip(
-        seeds.sets(), sizes, residual.lines(overlaps), strict=True
-    ):
+    probed = zip(seeds.sets(), sizes, residual.lines(overlaps), strict=True)
+    for seed, size, (columns, shared) in probed:
         if size:
-            rectangles.append(
-                Rectangle(np.sort(columns[shared >= _needed(size, t)]), seed, len(seed))
-            )
+            pattern = np.sort(columns[shared >= _needed(size, t)])
+            rectangles.append(Rectangle(pattern, seed, len(seed)))
     row_seeds = [row.columns for row in sorted(median_rows, key=Row.by_id)[:ties]]
     if len(sums.densest) == 2:
         first, second = sums.densest

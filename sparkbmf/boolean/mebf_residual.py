@@ -184,7 +184,7 @@ def _gains(
     weights: Weights,
 ) -> np.ndarray:
     """`table` holds the patterns and then the probes, as bits at the columns' `slots`."""
-    count = len(needed)
+    count, worth = len(needed), weights.one + weights.zero
     totals, scores = np.zeros(count, np.int64), np.zeros(2 * count, np.int64)
     mask = np.zeros(len(table), np.int64)
     for row in range(len(ones.indptr) - 1):
@@ -198,9 +198,7 @@ def _gains(
             joined += scores[count + lane] >= needed[lane]
         if joined:
             for lane in range(count):
-                scores[lane] = (weights.one + weights.zero) * scores[lane] - weights.zero * sizes[
-                    lane
-                ]
+                scores[lane] = worth * scores[lane] - weights.zero * sizes[lane]
             _mark(cover.closed[: close_row(cover, row)], slots, mask)
             _add_marked(scores[:count], table, mask, weights.zero)
             for lane in range(count):

@@ -35,14 +35,10 @@ class BooleanModel(NamedTuple):
                 f"this needs a Boolean factorization, not a '{saved.manifest['model']}' model"
             )
         columns = whole(saved.tables["columns"]["col"])
-        known = BooleanOptions.among(saved.manifest["options"])
-        patterns, options = (
-            read_patterns(saved.tables["patterns"], columns),
-            BooleanOptions(**known),
-        )
-        return cls(
-            columns, BestRule(patterns, options.weights, saved.manifest["input"]["rows"]), options
-        )
+        options = BooleanOptions(**BooleanOptions.among(saved.manifest["options"]))
+        patterns = read_patterns(saved.tables["patterns"], columns)
+        rule = BestRule(patterns, options.weights, saved.manifest["input"]["rows"])
+        return cls(columns, rule, options)
 
     def patterns_under(self, columns: pa.Array) -> Csr:
         """The patterns as positions in other columns, without the columns that those lack."""

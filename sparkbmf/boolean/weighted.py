@@ -49,11 +49,8 @@ class WeightedRows:
 def merge_rows(block: RowBlock, _: None) -> WeightedRows:
     rows = WeightedRows.of(block)
     first, places = distinct(block.n_cols, block.ones, block.unknown)
-    return (
-        rows.take(first, np.bincount(places))
-        if len(first) < _WORTH_MERGING * block.n_rows
-        else rows
-    )
+    is_worth_it = len(first) < _WORTH_MERGING * block.n_rows
+    return rows.take(first, np.bincount(places)) if is_worth_it else rows
 
 
 def distinct(width: int, *parts: Csr) -> tuple[np.ndarray, np.ndarray]:

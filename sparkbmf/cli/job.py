@@ -136,7 +136,7 @@ def _load_source(source: Source, how: dict[str, Any]) -> Matrix:
 
 def model_fingerprint(model: SavedModel) -> str:
     """For `Job.begin`, where a result depends on a saved model."""
-    digest = hashlib.sha256(_digest(model.manifest.get("options")).encode())
+    digest = hashlib.sha256(_digest(model.manifest["options"], model.manifest["input"]).encode())
     for table in model.tables.values():
         for batch in table.combine_chunks().to_batches():
             digest.update(batch.serialize())

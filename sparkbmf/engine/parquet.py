@@ -117,8 +117,10 @@ def _common_schema(schemas: dict[str, pa.Schema]) -> pa.Schema:
                 f"{other.names}. Write them with one schema"
             )
         for field in schema:
+            if field == other.field(field.name):
+                continue
             try:
-                pair = [pa.schema([field]), pa.schema([other.field(field.name)])]
+                pair = [pa.schema([_decoded(f)]) for f in (field, other.field(field.name))]
                 common = pa.unify_schemas(pair, promote_options="permissive").field(0)
             except pa.ArrowTypeError as error:
                 raise InputError(
@@ -127,6 +129,11 @@ def _common_schema(schemas: dict[str, pa.Schema]) -> pa.Schema:
                 ) from error
             schema = schema.set(schema.get_field_index(field.name), common)
     return schema.remove_metadata()
+
+
+def _decoded(field: pa.Field) -> pa.Field:
+    """pandas writes a categorical as a dictionary, and Parquet itself knows no difference."""
+    return field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
 
 
 def _read(

@@ -28,10 +28,8 @@ class SavedModel:
         """Features are matched by position, so named ones must come in the order of the fit."""
         if names is None or "feature_names" not in self.tables:
             return
-        pairs = zip(
-            names.to_pylist(), self.tables["feature_names"]["name"].to_pylist(), strict=False
-        )
-        for position, (name, trained) in enumerate(pairs):
+        known = self.tables["feature_names"]["name"].to_pylist()
+        for position, (name, trained) in enumerate(zip(names.to_pylist(), known, strict=False)):
             if name != trained:
                 raise InputError(
                     f"feature {position} is {name!r}, but in training it was {trained!r}: give "

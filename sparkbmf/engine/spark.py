@@ -5,7 +5,6 @@ It uses only DataFrames, so it serves classic Spark and Spark Connect alike.
 
 import functools
 import math
-import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,40 +12,20 @@ from itertools import groupby
 from typing import Any, Self
 
 import pyarrow as pa
-from pyspark import StorageLevel, TaskContext
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import to_arrow_schema
 
 from sparkbmf.engine import parquet, spark_frames, spark_parquet, spark_state, wire
 from sparkbmf.engine.base import B, Blocks, C, Engine, S, T, Table, add, chunks
 from sparkbmf.engine.files import Files, LocalFiles, is_remote
 from sparkbmf.engine.spark_errors import explained
 from sparkbmf.engine.spark_files import HadoopFiles
+from sparkbmf.engine.spark_tasks import Batches, Shared, combine_all, run_tasks, tabulate
 from sparkbmf.errors import InputError, JobError
 
-_BROADCAST_FROM_BYTES = 32 << 10  # a smaller value travels faster inside the task
 _MOST_ANSWERS = 16  # that the driver combines itself; more are first combined on executors
-
-Batches = Iterator[pa.RecordBatch]
-
-
-class Shared:
-    """A value on its way to every task."""
-
-    def __init__(self, engine: "SparkEngine", value: Any) -> None:
-        self._pickled: bytes | None = pickle.dumps(value, protocol=5)
-        self._broadcast = None
-        if engine.context and len(self._pickled) >= _BROADCAST_FROM_BYTES:
-            self._broadcast, self._pickled = engine.context.broadcast(self._pickled), None
-
-    def get(self) -> Any:
-        return pickle.loads(self._pickled or self._broadcast.value)  # type: ignore[union-attr]
-
-    def release(self) -> None:
-        if self._broadcast is not None:
-            self._broadcast.destroy()
-            self._broadcast = None
 
 
 class SparkEngine(Engine):
@@ -75,14 +54,14 @@ class SparkEngine(Engine):
         return SparkTable(self, frame)
 
     def distribute(self, blocks: Sequence[B]) -> "SparkBlocks[B]":
-        shared = self._hold(Shared(self, list(blocks)))
+        shared = self._hold(Shared(self.context, list(blocks)))
 
         def own_blocks(batches: Batches) -> Iterator[tuple[int, B]]:
             keys = [key for batch in batches for key in batch["id"].to_pylist()]
             return ((key, shared.get()[key]) for key in keys)
 
         keys = self.session.range(0, len(blocks), 1, len(blocks))
-        return self._persist(_run(keys, own_blocks), len(blocks), shared)
+        return self._persist(run_tasks(keys, own_blocks), len(blocks), shared)
 
     def files(self, path: str) -> Files:
         if self.context is None:
@@ -118,7 +97,7 @@ class SparkEngine(Engine):
         value: S,
         n_blocks: int,
     ) -> "SparkBlocks[C]":
-        shared = self._hold(Shared(self, value))
+        shared = self._hold(Shared(self.context, value))
 
         def split_all(batches: Batches) -> Iterator[tuple[int, T]]:
             value = shared.get()
@@ -129,8 +108,8 @@ class SparkEngine(Engine):
             for key, parts in groupby(wire.decode(wire.lines_of(batches)), lambda p: p.key):
                 yield key, merge([part.load() for part in parts], shared.get())
 
-        shuffled = spark_frames.one_key_per_partition(_run(frame, split_all), n_blocks)
-        return self._persist(_run(shuffled, merge_all), n_blocks, shared)
+        shuffled = spark_frames.one_key_per_partition(run_tasks(frame, split_all), n_blocks)
+        return self._persist(run_tasks(shuffled, merge_all), n_blocks, shared)
 
 
 @dataclass(eq=False)
@@ -161,16 +140,16 @@ class SparkBlocks(Blocks[B]):
     def _round(
         self, fn: Callable[[B, S], T], value: S, combine: Callable[[T, T], T] | None
     ) -> Iterator[T]:
-        read, shared = self._reader(), Shared(self.engine, value)
+        read, shared = self._reader(), Shared(self.engine.context, value)
         try:
-            answers = _run(
+            answers = run_tasks(
                 self.lines, lambda batches: ((k, fn(b, shared.get())) for k, b in read(batches))
             )
             if combine and self.n_blocks > _MOST_ANSWERS:
                 groups = min(_MOST_ANSWERS, math.isqrt(self.n_blocks))
                 answers = answers.withColumn("key", F.col("key") % groups)
                 answers = spark_frames.one_key_per_partition(answers, groups)
-                answers = _run(answers, functools.partial(_combine_all, combine))
+                answers = run_tasks(answers, functools.partial(combine_all, combine))
             with explained():
                 return (answer.load() for answer in wire.decode(answers.collect()))
         finally:
@@ -183,7 +162,7 @@ class SparkBlocks(Blocks[B]):
         return list(self._round(fn, shared, None))
 
     def map(self, fn: Callable[[B, S], C], shared: S) -> "SparkBlocks[C]":
-        step = fn, Shared(self.engine, shared)
+        step = fn, Shared(self.engine.context, shared)
         view = SparkBlocks[C](
             self.engine, self.lines, self.n_blocks, (*self.steps, step), [step[1]]
         )
@@ -216,8 +195,8 @@ class SparkBlocks(Blocks[B]):
         return self
 
     def table(self, fn: Callable[[B, S], pa.Table], shared: S, schema: pa.Schema) -> "SparkTable":
-        held = self.engine._hold(Shared(self.engine, shared))
-        return SparkTable(self.engine, _tabulate(self.lines, self._blocks(), fn, held.get, schema))
+        held = self.engine._hold(Shared(self.engine.context, shared))
+        return SparkTable(self.engine, tabulate(self.lines, self._blocks(), fn, held.get, schema))
 
     def _blocks(self) -> Callable[[Batches], Iterator[B]]:
         read = self._reader()
@@ -240,7 +219,7 @@ class _Pairs(SparkBlocks[B]):
         return self.read
 
     def map(self, fn: Callable[[B, S], C], shared: S) -> "SparkBlocks[C]":
-        read, held = self.read, self.engine._hold(Shared(self.engine, shared))
+        read, held = self.read, self.engine._hold(Shared(self.engine.context, shared))
 
         def mapped(batches: Batches) -> Iterator[tuple[int, C]]:
             return ((key, fn(pair, held.get())) for key, pair in read(batches))
@@ -281,7 +260,7 @@ class SparkTable(Table):
         self, fn: Callable[[pa.Table, S], pa.Table], shared: S, schema: pa.Schema
     ) -> "SparkTable":
         # The value travels with the plan, so that the table outlives the engine.
-        return SparkTable(self.engine, _tabulate(self.frame, chunks, fn, lambda: shared, schema))
+        return SparkTable(self.engine, tabulate(self.frame, chunks, fn, lambda: shared, schema))
 
     def regroup(
         self,
@@ -314,35 +293,8 @@ class SparkTable(Table):
 
     def to_arrow(self) -> pa.Table:
         with explained():
-            lines = _run(self.frame, lambda batches: ((0, c) for c in chunks(batches))).collect()
+            lines = run_tasks(
+                self.frame, lambda batches: ((0, c) for c in chunks(batches))
+            ).collect()
         tables = [chunk.load() for chunk in wire.decode(lines)]
         return pa.concat_tables(tables) if tables else self.schema.empty_table()
-
-
-def _run(frame: DataFrame, task: Callable[[Batches], Iterable[tuple[int, Any]]]) -> DataFrame:
-    def run(batches: Any) -> Batches:
-        context = TaskContext.get()
-        return wire.encode(task(batches), context.partitionId() if context else 0)
-
-    return spark_frames.map_batches(frame, run, from_arrow_schema(wire.SCHEMA))
-
-
-def _combine_all(combine: Callable[[T, T], T], batches: Batches) -> Iterator[tuple[int, T]]:
-    if answers := wire.decode(wire.lines_of(batches)):
-        yield answers[0].key, functools.reduce(combine, (answer.load() for answer in answers))
-
-
-def _tabulate(
-    frame: DataFrame,
-    items: Callable[[Batches], Iterable[Any]],
-    fn: Callable[[Any, S], pa.Table],
-    shared: Callable[[], S],
-    schema: pa.Schema,
-) -> DataFrame:
-    schema = spark_frames.signed(schema)
-
-    def run(batches: Any) -> Batches:
-        for item in items(batches):
-            yield from fn(item, shared()).cast(schema).to_batches()
-
-    return spark_frames.map_batches(frame, run, from_arrow_schema(schema))

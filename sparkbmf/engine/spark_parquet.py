@@ -62,14 +62,13 @@ class Folder(NamedTuple):
         names = [name for name, kind in frame.dtypes if kind != "vector"]
         if not names or len(frame.inputFiles()) < 2:
             return
-        counts = (
-            frame.groupBy("_metadata.file_path").agg(*(F.count(column(n)) for n in names)).collect()
-        )
+        non_null = [F.count(column(name)) for name in names]
+        counts = frame.groupBy("_metadata.file_path").agg(*non_null).collect()
         for at, name in enumerate(names, 1):
             all_null = [line[0] for line in counts if line[at] == 0]
-            for file in (
-                all_null if len(all_null) < len(counts) and name not in self.folder_fields else ()
-            ):
+            if len(all_null) == len(counts) or name in self.folder_fields:
+                continue
+            for file in all_null:
                 if name not in Folder(self.session, unquote(file), frozenset()).frame().columns:
                     raise parquet.lacking(file, name)
 

@@ -50,6 +50,5 @@ def load(path: str | os.PathLike) -> Any:
     """The fitted estimator in a folder that a command or `save` wrote."""
     path = os.fspath(path)
     saved = load_model(LocalEngine().files(path), path)
-    return getattr(import_module("sparkbmf"), _ESTIMATORS[saved.manifest["model"]]).from_saved(
-        saved
-    )
+    estimator = getattr(import_module("sparkbmf"), _ESTIMATORS[saved.manifest["model"]])
+    return estimator.from_saved(saved)

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from sparkbmf.blocks.ids import encode, id_type, is_list, locate
-from sparkbmf.blocks.layout import Fields, Layout, classify, not_boolean
-from sparkbmf.blocks.packing import Plan, merge, split
+from sparkbmf.blocks.ids import encode, is_list, locate
+from sparkbmf.blocks.layout import Fields, Layout, classify, is_numeric, not_boolean
+from sparkbmf.blocks.packing import pack_one
 from sparkbmf.blocks.rows import Csr
 from sparkbmf.engine.local import LocalEngine
 from sparkbmf.engine.matrix import Matrix
@@ -96,9 +96,7 @@ def _read_table(table: pa.Table, threshold: float | None, names: pa.Array | None
 
 
 def _pack(table: pa.Table, threshold: float | None) -> _Cells:
-    fields = Fields.find(table.column_names, Layout(threshold=threshold))
-    plan = Plan(fields, id_type(table["row"].type, "row"), fields.col_type(table.schema), 1)
-    packed = merge([piece for _, piece in split(table, plan)], plan)
+    packed = pack_one(table, Fields.find(table.column_names, Layout(threshold=threshold)))
     block = packed.numbered(packed.columns)
     return _Cells(block.ones, block.unknown, block.n_cols, packed.columns)
 
@@ -109,9 +107,7 @@ def _read_wide(table: pa.Table, names: pa.Array, threshold: float | None) -> _Ce
     ones, unknown = [], []
     for index in kept:
         column, name = table.column(index), names[index].as_py()
-        if not (
-            pa.types.is_primitive(column.type) or pa.types.is_null(column.type)
-        ) or pa.types.is_temporal(column.type):
+        if not is_numeric(column.type):
             raise InputError(
                 f"field {name!r} holds {column.type}, not 0 and 1: drop it, name it 'row' if it "
                 "holds the row ids, or name two fields 'row' and 'col' if each line is a cell"

@@ -63,6 +63,13 @@ def test_a_path_is_literal_and_all_parts_below_it_count(engine, tmp_path):
     assert content(load(engine, tmp_path / "c[1]")) == {1: [0], 2: [0]}
 
 
+def test_parts_may_differ_in_how_they_store_text(engine, tmp_path):
+    texts = pa.array(["a"]).dictionary_encode(), pa.array(["b"]), pa.array(["c"], pa.large_string())
+    parts = ({"row": [row], "col": cols} for row, cols in enumerate(texts))
+    matrix = load(engine, write(tmp_path / "parts", *parts))
+    assert content(matrix) == {0: ["a"], 1: ["b"], 2: ["c"]}
+
+
 def test_a_repeated_cell_counts_once(engine, tmp_path):
     part = {"row": [3] * 128, "col": [9] * 128}
     matrix = load(engine, write(tmp_path / "parts", part, part))

@@ -59,10 +59,8 @@ class _Steps:
         patterns = explore(
             self.sample, rank, refiner.weights, self.effort, self.seed, start, self.checkpoint
         )
-        found, trivial = (
-            refiner.refine(patterns, self.effort.passes, rank),
-            _top_columns(column_ones, rank),
-        )
+        found = refiner.refine(patterns, self.effort.passes, rank)
+        trivial = _top_columns(column_ones, rank)
         trivial_gain = refiner.weights.one * column_ones[trivial.indices].sum()
         return refiner.count(trivial) if trivial_gain > refiner.gain(found) else found
 

@@ -37,22 +37,18 @@ class Refiner:
         """Rows take their best factors, then columns do. Given a `rank`, single columns compete."""
         matrix, best = self.matrix, None
         with progress("Refining", passes) as advance:
-            for left in range(passes - 1, -1, -1):
+            for _ in range(passes - 1):
                 asked = self.rule(patterns), self._ceilings(patterns)
-                counted, worth = (
-                    matrix.blocks.reduce(_survey, asked) if left else (self.count(patterns), None)
-                )
+                counted, worth = matrix.blocks.reduce(_survey, asked)
                 if best and self.gain(counted) <= self.gain(best):
-                    break
-                best = counted
-                if left:
-                    patterns, promised = self._corrected(counted, worth, rank)
-                    if promised <= _WORTH_A_PASS * (
-                        self.weights.one * matrix.n_ones - self.gain(best)
-                    ):
-                        break
+                    return best
+                best, cost = counted, self.weights.one * matrix.n_ones - self.gain(counted)
+                patterns, promised = self._corrected(counted, worth, rank)
+                if promised <= _WORTH_A_PASS * cost:
+                    return best
                 advance()
-        return best  # type: ignore[return-value]
+            counted = self.count(patterns)
+        return max(best or counted, counted, key=self.gain)
 
     def in_order(self, counted: Tally) -> Tally:
         """Without unused factors, and sorted until each gains no more than the one before it."""
@@ -105,13 +101,10 @@ class Refiner:
         profits = exact[singles] - np.maximum(values[weakest], 0)
         weakest, singles = weakest[profits > 0], singles[profits > 0]
         staying = ~np.isin(factors, weakest) & ~np.isin(columns, singles)
-        factors, columns = (
-            np.append(factors[staying], weakest),
-            np.append(columns[staying], singles),
-        )
-        return _as_patterns(factors, columns, rank, n_cols), promised + int(
-            profits[profits > 0].sum()
-        )
+        factors = np.append(factors[staying], weakest)
+        columns = np.append(columns[staying], singles)
+        promised += int(profits[profits > 0].sum())
+        return _as_patterns(factors, columns, rank, n_cols), promised
 
 
 def _as_patterns(factors: np.ndarray, columns: np.ndarray, rank: int, n_cols: int) -> Csr:
