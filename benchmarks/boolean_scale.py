@@ -34,12 +34,22 @@ def planted(path):
     return json.loads((path / "_manifest.json").read_text())
 
 
+def last_manifest():
+    return json.loads((OUT / "manifest.json").read_text())
+
+
 def factorize(name, path, rank, *options, spark=None):
     shutil.rmtree(OUT, ignore_errors=True)
     run = run_command("factorize", path, OUT, "--rank", rank, *options, spark=spark)
-    manifest = json.loads((OUT / "manifest.json").read_text())
+    manifest = last_manifest()
     floor = planted(path)["planted_error"] if (path / "_manifest.json").exists() else ""
-    figures = run.seconds, manifest["timings"]["fit"], run.megabytes, run.spark_jobs
+    figures = (
+        run.seconds,
+        manifest["timings"]["load"],
+        manifest["timings"]["fit"],
+        run.megabytes,
+        run.spark_jobs,
+    )
     print_line(name, spark or "in process", manifest["ones"], *figures, manifest["error"], floor)
     return manifest
 
@@ -48,7 +58,7 @@ def peer(name, *words, spark=None):
     shutil.rmtree(OUT, ignore_errors=True)
     run = run_peer(name, *words, spark=spark)
     print_line(
-        name, spark or "in process", "", run.seconds, "", run.megabytes, run.spark_jobs, "", ""
+        name, spark or "in process", "", run.seconds, "", "", run.megabytes, run.spark_jobs, "", ""
     )
 
 
@@ -95,12 +105,9 @@ def auto():
 def warm():
     """Today, every hundredth row is another row."""
     real = [(Path(sys.argv[3], "delicious.parquet"), 20)] if sys.argv[3:] else []
+    today, yesterday = SCRATCH / "today.parquet", SCRATCH / "yesterday"
     for path, rank in (*real, (generated(1_000_000), 32)):
-        cells, today, yesterday = (
-            pq.read_table(path),
-            SCRATCH / "today.parquet",
-            SCRATCH / "yesterday",
-        )
+        cells = pq.read_table(path)
         rows, others = cells["row"].to_numpy(), pc.add(cells["row"], 50)
         copies = cells.set_column(0, "row", others).filter(rows % 100 == 50)
         pq.write_table(pa.concat_tables([cells.filter(rows % 100 != 0), copies]), today)
@@ -111,11 +118,16 @@ def warm():
 
 
 def cores():
-    path, allowed = generated(5_000_000), sorted(os.sched_getaffinity(0))
+    """`transform` is passes and nothing else, where the search's driver works too."""
+    path, model, allowed = generated(5_000_000), SCRATCH / "model", sorted(os.sched_getaffinity(0))
+    run_command("factorize", path, model, "--rank", 32, "--overwrite")
     for n_cores in (1, 2):
         os.sched_setaffinity(0, allowed[:n_cores])
         for spark in (None, f"local[{n_cores}]"):
             factorize(f"{n_cores} core(s)", path, 32, spark=spark)
+            shutil.rmtree(OUT)
+            run_command("transform", model, path, OUT, spark=spark)
+            print("seconds of transform:", last_manifest()["timings"])
 
 
 def billion():
@@ -128,8 +140,7 @@ if __name__ == "__main__":
         warm_up = partial(run_command, "factorize", generated(200_000), SCRATCH / f"warm-{method}")
         warm_up("--rank", 2, "--method", method, "--overwrite", "--seed", os.getpid())
     print_header(
-        "run", "engine", "ones", "seconds", "of them fit", "MB", "Spark jobs", "error", "planted"
+        "run", "engine", "ones", "seconds", "load", "fit", "MB", "Spark jobs", "error", "planted"
     )
-    {part.__name__: part for part in (svd, als, wide, methods, auto, warm, cores, billion)}[
-        sys.argv[2]
-    ]()
+    parts = {part.__name__: part for part in (svd, als, wide, methods, auto, warm, cores, billion)}
+    parts[sys.argv[2]]()

@@ -26,10 +26,8 @@ class Effort(NamedTuple):
                 steps_per_factor=max(2, self.steps_per_factor // 10),
             )
         if warm:  # people read these patterns every day, so they change only for a reason
-            rounds = max(1, effort.rounds // 8)
-            effort = effort._replace(
-                rounds=rounds, fresh_walks=False, tolerances=(0.0,), margin=0.003
-            )
+            effort = effort._replace(rounds=max(1, effort.rounds // 8), pairs=effort.pairs // 8)
+            effort = effort._replace(fresh_walks=False, tolerances=(0.0,), margin=0.003)
         return effort
 
 
