@@ -15,7 +15,7 @@ from scipy import sparse
 
 from sparkbmf.boolean.counting import count_columns
 from sparkbmf.boolean.weighted import WeightedRows
-from sparkbmf.engine.base import Blocks
+from sparkbmf.engine.base import Blocks, itself
 from sparkbmf.errors import InputError
 
 MOST_ASSOCIATIONS = 200_000_000
@@ -41,7 +41,7 @@ def associations(
         bounds = start + _divide(pairs[start:stop], min(cores, blocks.n_blocks))
         wave = _Wave(bounds, column_ones, needed)
         sums = blocks.regroup(_count, _sum_and_threshold, wave, len(bounds) - 1)
-        parts += sums.collect(_itself, None)
+        parts += sums.collect(itself, None)
         sums.release()
         _check_size(sum(part.nnz for part in parts), tau)
     counts = parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
@@ -98,7 +98,3 @@ def _sum_and_threshold(parts: list[tuple[int, sparse.csr_array]], wave: _Wave) -
     counts.eliminate_zeros()
     counts.sort_indices()
     return counts.copy()  # lets go of the room that the sum took
-
-
-def _itself(counts: sparse.csr_array, _: None) -> sparse.csr_array:
-    return counts

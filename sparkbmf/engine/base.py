@@ -29,6 +29,10 @@ class LostState(JobError):
     """Pinned blocks are gone with their executor."""
 
 
+def itself(block: B, _: None) -> B:
+    return block
+
+
 def add(left: Any, right: Any) -> Any:
     """Sum numbers, arrays, and tuples or dicts of them; lists are joined."""
     if isinstance(left, tuple):
@@ -161,6 +165,10 @@ class Engine(ABC):
 
     def read_catalog(self, name: str) -> Table:
         raise InputError(f"only Spark can read the catalog table {name}")
+
+    def from_arrow(self, table: pa.Table) -> Table:
+        """A table from one on the driver."""
+        return self.distribute(list(chunks(table.to_batches()))).table(itself, None, table.schema)
 
     @abstractmethod
     def distribute(self, blocks: Sequence[B]) -> Blocks[B]:

@@ -15,7 +15,6 @@ from sparkbmf.blocks.ids import id_type, whole
 from sparkbmf.blocks.layout import Layout
 from sparkbmf.engine.base import Engine, Table, chunks
 from sparkbmf.engine.files import Files, LocalFiles
-from sparkbmf.engine.local import LocalEngine
 from sparkbmf.errors import InputError
 from sparkbmf.io.formats import FormatOptions, Need, Reading, read_file
 from sparkbmf.io.formats.arff_header import xml_names
@@ -118,14 +117,7 @@ def _to_table(engine: Engine, batches: Iterator[pa.RecordBatch], scratch: str | 
     if scratch:
         write_parts(engine.files(scratch), scratch, batches)
         return engine.read(scratch)
-    parts = list(chunks(batches))
-    if isinstance(engine, LocalEngine):
-        return engine.from_arrow(pa.concat_tables(parts))
-    return engine.distribute(parts).table(_itself, None, parts[0].schema)
-
-
-def _itself(part: pa.Table, _: None) -> pa.Table:
-    return part
+    return engine.from_arrow(pa.concat_tables(chunks(batches)))
 
 
 def _left_by_convert(engine: Engine, name: str, table: str) -> pa.Array | None:

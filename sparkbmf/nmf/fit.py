@@ -1,15 +1,17 @@
 """From rows to a model: connect them, choose a start, solve, and order the factors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from sparkbmf.engine.base import Blocks, LostState, Table
+from sparkbmf.engine.base import Blocks, Engine, LostState, Table
 from sparkbmf.engine.checkpoint import NO_CHECKPOINT, Checkpoint
+from sparkbmf.engine.local import LocalEngine
 from sparkbmf.engine.saved import SavedModel
 from sparkbmf.engine.threads import one_thread
+from sparkbmf.nmf import records
 from sparkbmf.nmf.codes import State
 from sparkbmf.nmf.graphs import Graph, connect
 from sparkbmf.nmf.metrics import hoyer_sparsity
@@ -22,6 +24,7 @@ from sparkbmf.nmf.start import starting_basis
 from sparkbmf.progress import log
 
 _MOST_LOSSES = 3
+_SMALL_VALUES = 2_000_000  # in the rows, the codes and the basis together
 
 
 @dataclass(eq=False)
@@ -33,12 +36,14 @@ class Fit:
     graph: Graph
     solution: Solution
     factors: np.ndarray  # the solver's numbers of the model's factors
+    engine: Engine  # that the rows came from
 
     def pairs(self) -> Blocks[tuple[Block, State | None]]:
         return self.graph.blocks.zip(self.solution.states)
 
     def codes_table(self) -> Table:
-        return self.pairs().table(_code_lines, self.factors, codes_schema(self.data.id_type))
+        table = self.pairs().table(_code_lines, self.factors, codes_schema(self.data.id_type))
+        return table if table.engine is self.engine else self.engine.from_arrow(table.to_arrow())
 
     def to_saved(self) -> SavedModel:
         course, options = self.solution.course, self.model.options
@@ -65,6 +70,9 @@ class Fit:
 def fit(data: Dataset, edges: Table | None = None, checkpoint: Checkpoint = NO_CHECKPOINT) -> Fit:
     if edges is not None and data.preparation.options.graphs is None:
         data = data.with_graphs("edges")
+    engine = data.rows.engine
+    if edges is None and _is_small_for_spark(data):
+        data, checkpoint = _on_driver(data), NO_CHECKPOINT
     options, sample = data.preparation.options, data.sample()
     start = starting_basis(sample.values, options.rank, options.seed)
     if options.solver == "multiplicative":  # which never leaves a zero
@@ -77,14 +85,31 @@ def fit(data: Dataset, edges: Table | None = None, checkpoint: Checkpoint = NO_C
     factors = np.argsort(-course.usage, kind="stable")[: np.count_nonzero(course.usage)]
     if len(factors) < options.rank:
         log.info(f"Rank {len(factors)}: no row uses the other factors")
-    return Fit(NmfModel(data.preparation, course.basis[factors]), data, graph, solution, factors)
+    model = NmfModel(data.preparation, course.basis[factors])
+    return Fit(model, data, graph, solution, factors, engine)
 
 
 @one_thread()
 def smooth(model: NmfModel, data: Dataset, edges: Table | None = None) -> Fit:
     """Codes under the whole objective: the basis is fixed, and the graphs are among these rows."""
+    engine = data.rows.engine
+    if edges is None and _is_small_for_spark(data):
+        data = _on_driver(data)
     graph, solution = _connect_and_solve(data, data.sample(), edges, model.basis, learn_basis=False)
-    return Fit(model, data, graph, solution, np.arange(len(model.basis)))
+    return Fit(model, data, graph, solution, np.arange(len(model.basis)), engine)
+
+
+def _is_small_for_spark(data: Dataset) -> bool:
+    """Whether a pass is over in far less time than Spark takes to schedule it."""
+    engine, rank = data.rows.engine, data.preparation.options.rank
+    if isinstance(engine, LocalEngine) or engine.fixed_blocks:
+        return False
+    return data.n_values + rank * (data.n_rows + data.n_features) <= _SMALL_VALUES
+
+
+def _on_driver(data: Dataset) -> Dataset:
+    rows = records.draw(data.rows, 1.0, 8 * data.n_values + 64 * data.n_rows)
+    return replace(data, rows=LocalEngine(blocks=1).distribute([rows]))
 
 
 def _connect_and_solve(

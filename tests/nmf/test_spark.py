@@ -45,7 +45,7 @@ def test_the_engines_agree_on_approximate_graphs(spark, monkeypatch):
     monkeypatch.setattr(cells, "EXACT_UP_TO_ROWS", 100)
     monkeypatch.setattr(cells, "_ROWS_PER_CELL", 40)
     matrix, found, before = classed_rows(400)[0], [], n_cached(spark)
-    for engine, blocks in ((LocalEngine(), 3), (SparkEngine(spark), 2)):
+    for engine, blocks in ((LocalEngine(), 3), (SparkEngine(spark, 2), 2)):
         with engine:
             result = fit(dataset(engine, matrix, blocks, rank=4, overlap=2, max_passes=5))
             found.append((codes_of(result.codes_table().to_arrow()), result.to_saved().manifest))
@@ -54,6 +54,17 @@ def test_the_engines_agree_on_approximate_graphs(spark, monkeypatch):
     np.testing.assert_allclose(spark_codes, codes, atol=1e-3)
     for name in ("objective", "neighbour_recall"):
         assert spark_manifest["metrics"][name] == pytest.approx(manifest["metrics"][name], rel=1e-4)
+
+
+def test_small_data_takes_no_spark_job_for_a_pass(spark, cli, tmp_path):
+    rows, tracker = write_rows(tmp_path / "rows.parquet", X), spark.sparkContext.statusTracker()
+    options = "--rank", 4, "--max-passes", 50, "--tolerance", 0, "--solver", "multiplicative"
+    cli("nmf", rows, tmp_path / "local", *options)
+    before = max(tracker.getJobIdsForGroup(), default=0)
+    assert cli("nmf", rows, tmp_path / "spark", *options, "--master", "local[2]")[0] == 0
+    assert max(tracker.getJobIdsForGroup()) - before < 20
+    tables = (pq.read_table(tmp_path / name / "row_factors") for name in ("spark", "local"))
+    np.testing.assert_allclose(*map(codes_of, tables), atol=1e-4)
 
 
 def test_a_pipeline_fits_saves_and_transforms(spark, tmp_path):
@@ -71,7 +82,9 @@ def test_a_pipeline_fits_saves_and_transforms(spark, tmp_path):
 
 
 @pytest.mark.cluster
-def test_smooth_codes_outlive_the_call(spark):
+@pytest.mark.parametrize("small", [0, 10**6], ids=["on executors", "on the driver"])
+def test_smooth_codes_outlive_the_call(spark, monkeypatch, small):
+    monkeypatch.setattr("sparkbmf.nmf.fit._SMALL_VALUES", small)
     frame, options = as_frame(spark, X), {"rank": 4, "graphs": "lowrank"}
     smoothed = ml.GraphNMF(**options, maxPasses=4).fit(frame).smoothCodes(frame).orderBy("row")
     expected = sparkbmf.GraphNMF(**options, max_passes=4).fit(X).smooth_transform(X)
@@ -112,7 +125,7 @@ def test_plans_and_caches_do_not_grow_with_the_passes(spark, monkeypatch):
         return improve(graph, states, trial)
 
     monkeypatch.setattr(solver, "_improve_codes", measured)
-    with SparkEngine(spark) as engine:
+    with SparkEngine(spark, 1) as engine:
         fit(dataset(engine, X, rank=4, graphs="heat", max_passes=20, tolerance=0))
     assert len(sizes) == 19
     assert len(set(sizes[1:])) == 1
@@ -135,6 +148,8 @@ CONNECT = """
 import sys, numpy as np
 from pyspark.sql import SparkSession
 from sparkbmf.ml import GraphNMF
+from sparkbmf.nmf import fit
+fit._SMALL_VALUES = 0
 frame = SparkSession.builder.remote("local[2]").getOrCreate().read.parquet(sys.argv[1])
 model = GraphNMF(rank=4, graphs="heat", maxPasses=3).fit(frame)
 np.save(sys.argv[2], [line.codes for line in model.transform(frame).orderBy("row").collect()])
