@@ -1,13 +1,14 @@
 """Whole commands on large matrices: boolean_scale.py SCRATCH PART [DATA]
 
-PART is svd, als, wide, methods (needs go_human and retail in DATA), auto, warm, cores or billion.
-Generated inputs stay in SCRATCH for the next run.
+PART is svd, als, wide, methods (needs go_human and retail in DATA), auto, warm, cores, billion or
+pieces. Generated inputs stay in SCRATCH for the next run.
 """
 
 import json
 import os
 import shutil
 import sys
+from contextlib import contextmanager
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -16,11 +17,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from harness import print_header, print_line, run_command, run_peer
+from harness import print_header, print_line, run_command, run_peer, timed
+
+from sparkbmf.blocks import packing
+from sparkbmf.blocks.layout import Fields
+from sparkbmf.engine import wire
 
 SCRATCH = Path(sys.argv[1])
 OUT = SCRATCH / "out"
 SPARK = "local[2]"
+STEPS = "load", "fit", "write"
 METHODS = "search", "asso --tau 0.6", "asso", "mebf"
 
 
@@ -34,22 +40,13 @@ def planted(path):
     return json.loads((path / "_manifest.json").read_text())
 
 
-def last_manifest():
-    return json.loads((OUT / "manifest.json").read_text())
-
-
 def factorize(name, path, rank, *options, spark=None):
     shutil.rmtree(OUT, ignore_errors=True)
     run = run_command("factorize", path, OUT, "--rank", rank, *options, spark=spark)
-    manifest = last_manifest()
+    manifest = json.loads((OUT / "manifest.json").read_text())
     floor = planted(path)["planted_error"] if (path / "_manifest.json").exists() else ""
-    figures = (
-        run.seconds,
-        manifest["timings"]["load"],
-        manifest["timings"]["fit"],
-        run.megabytes,
-        run.spark_jobs,
-    )
+    steps = (manifest["timings"][step] for step in STEPS)
+    figures = run.seconds, *steps, run.megabytes, run.spark_jobs
     print_line(name, spark or "in process", manifest["ones"], *figures, manifest["error"], floor)
     return manifest
 
@@ -57,9 +54,8 @@ def factorize(name, path, rank, *options, spark=None):
 def peer(name, *words, spark=None):
     shutil.rmtree(OUT, ignore_errors=True)
     run = run_peer(name, *words, spark=spark)
-    print_line(
-        name, spark or "in process", "", run.seconds, "", "", run.megabytes, run.spark_jobs, "", ""
-    )
+    figures = run.seconds, *[""] * len(STEPS), run.megabytes, run.spark_jobs
+    print_line(name, spark or "in process", "", *figures, "", "")
 
 
 def svd():
@@ -117,30 +113,45 @@ def warm():
         print({kind: len(factors) for kind, factors in changes.items()})
 
 
+@contextmanager
+def one_core():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    yield
+    os.sched_setaffinity(0, allowed)
+
+
 def cores():
-    """`transform` is passes and nothing else, where the search's driver works too."""
-    path, model, allowed = generated(5_000_000), SCRATCH / "model", sorted(os.sched_getaffinity(0))
-    run_command("factorize", path, model, "--rank", 32, "--overwrite")
-    for n_cores in (1, 2):
-        os.sched_setaffinity(0, allowed[:n_cores])
-        for spark in (None, f"local[{n_cores}]"):
-            factorize(f"{n_cores} core(s)", path, 32, spark=spark)
-            shutil.rmtree(OUT)
-            run_command("transform", model, path, OUT, spark=spark)
-            print("seconds of transform:", last_manifest()["timings"])
+    path = generated(5_000_000)
+    for _ in range(5):
+        factorize("2 cores", path, 32)
+        with one_core():
+            factorize("1 core", path, 32)
 
 
 def billion():
     for path in map(generated, (5_000_000, 50_000_000)):
         factorize("search", path, 32, spark=SPARK)
+    with one_core():
+        factorize("1 core", path, 32, spark="local[1]")
+
+
+def pieces():
+    """Loading cuts each chunk of the input into a piece for every block. What one piece costs."""
+    chunk, n_blocks = pq.read_table(generated(1_000_000)).slice(0, 2_000_000), 10_000
+    plan = packing.Plan.of(chunk.schema, Fields("row", "col"), n_blocks)
+
+    def there_and_back():
+        lines = wire.lines_of(wire.encode(packing.split(chunk, plan), 0))
+        return packing.merge([piece.load() for piece in wire.decode(lines)], plan)
+
+    print(f"{timed(there_and_back, 3)[0] / n_blocks * 1e6:.0f} microseconds a piece")
 
 
 if __name__ == "__main__":
     for method in ("search", "asso", "mebf"):  # warms the kernels
         warm_up = partial(run_command, "factorize", generated(200_000), SCRATCH / f"warm-{method}")
         warm_up("--rank", 2, "--method", method, "--overwrite", "--seed", os.getpid())
-    print_header(
-        "run", "engine", "ones", "seconds", "load", "fit", "MB", "Spark jobs", "error", "planted"
-    )
-    parts = {part.__name__: part for part in (svd, als, wide, methods, auto, warm, cores, billion)}
-    parts[sys.argv[2]]()
+    print_header("run", "engine", "ones", "seconds", *STEPS, "MB", "Spark jobs", "error", "planted")
+    parts = svd, als, wide, methods, auto, warm, cores, billion, pieces
+    {part.__name__: part for part in parts}[sys.argv[2]]()

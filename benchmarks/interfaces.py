@@ -19,7 +19,7 @@ from sparkbmf.blocks.features import to_vectors
 from sparkbmf.blocks.rows import Csr
 from sparkbmf.boolean.planted import Planted, PlantedOptions
 
-RANK = 20
+RANK, SEED = 20, 11
 # Rows at the larger size, and the other options of `generate`.
 SHAPES = {
     "tall": (300_000, "--cols 2000 --rank 24"),
@@ -50,10 +50,10 @@ INTERFACES = ("cli", "python", "spark-submit", "ml")
 
 def make_input(path, shape, rows):
     if SHAPES[shape][1]:
-        run_command("generate", path, "--rows", rows, *SHAPES[shape][1].split(), "--seed", 7)
+        run_command("generate", path, "--rows", rows, *SHAPES[shape][1].split(), "--seed", SEED)
     elif not path.exists():
         # Features and labels are the two halves of one planted matrix.
-        options = PlantedOptions(rows, 1200, 40, pattern_size=24, dropout=0.4, noise=10, seed=7)
+        options = PlantedOptions(rows, 1200, 40, pattern_size=24, dropout=0.4, noise=10, seed=SEED)
         matrix = Planted.draw(options).matrices(range(rows))[1]
         features = to_vectors(matrix[:, 200:].astype(np.float32))
         labels = Csr.from_scipy(matrix[:, :200]).to_arrow()
@@ -110,13 +110,8 @@ def main():
             if feature in (options.features or features):
                 small, large = (measure(feature, interface, path) for path in paths)
                 if large:
-                    figures = (
-                        large.seconds,
-                        large.seconds / floor,
-                        large.megabytes,
-                        large.spark_jobs,
-                    )
-                    print_line(shape, interface, feature, small.seconds, *figures)
+                    times = small.seconds, large.seconds, large.seconds / floor
+                    print_line(shape, interface, feature, *times, large.megabytes, large.spark_jobs)
 
 
 if __name__ == "__main__":
