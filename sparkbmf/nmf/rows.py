@@ -16,7 +16,7 @@ from sparkbmf.nmf import pyramid, records
 from sparkbmf.nmf.options import NmfOptions
 
 MOST_BASIS_VALUES = 100_000_000  # every block returns an array of this size in every pass
-_DENSE_FROM = 0.2  # share of stored values from which BLAS beats sparse products
+_DENSE_FROM = 0.2  # share of non-zero values from which BLAS beats sparse products
 _SAMPLE_ROWS = 16_384
 _SAMPLE_VALUES = 4_000_000
 _SAMPLE_ROWS_PER_FACTOR = 20
@@ -49,7 +49,7 @@ class Preparation(NamedTuple):
         if self.options.scaling == "unit":
             scales = np.where(energies > 0, np.sqrt(energies), 1.0)
         values = divide_rows(values, scales)
-        if sparse.issparse(values) and values.size > _DENSE_FROM * np.prod(values.shape):
+        if sparse.issparse(values) and not is_mostly_zero(values):
             values = values.toarray()  # type: ignore[union-attr]
         keys = uniform(raw.ids, self.options.seed)
         return Rows(raw.ids, keys, values, scales, (energies / scales**2).astype(np.float32))
@@ -103,6 +103,12 @@ class Dataset:
         filled = self.rows if self.n_filled == self.n_rows else self.rows.map(_filled, None)
         share = n_wanted / max(self.n_filled, 1)
         return records.draw(filled, share, 8 * self.n_values + 64 * self.n_filled)
+
+
+def is_mostly_zero(values: Any) -> bool:
+    """By the values and not their storage, so that sparse and dense input are treated alike."""
+    stored = values.data if sparse.issparse(values) else values
+    return bool(np.count_nonzero(stored) <= _DENSE_FROM * np.prod(values.shape))
 
 
 def squared_lengths(values: Any) -> np.ndarray:

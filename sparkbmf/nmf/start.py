@@ -4,13 +4,16 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from sparkbmf.blocks.features import Matrix
-from sparkbmf.nmf.rows import squared_lengths, unit_rows
-from sparkbmf.nmf.updates import hals
+from sparkbmf.nmf.draft import Draft
+from sparkbmf.nmf.rows import is_mostly_zero, unit_rows
 
 _MOST_SPARE_FACTORS = 32
 _STAGES = 5
 _PASSES_PER_STAGE = 2
-_SWEEPS = 3
+_SWAPS = 6
+_NEWCOMERS = 6
+_PASSES_ON_TRIAL, _PASSES_TO_SETTLE = 3, 4
+_CLEAR_GAIN = 1 + 1e-5  # more than rounding, which differs between sparse and dense input
 
 
 def starting_basis(sample: Matrix, rank: int, seed: int) -> np.ndarray:
@@ -20,15 +23,13 @@ def starting_basis(sample: Matrix, rank: int, seed: int) -> np.ndarray:
     """
     if not sample.sum():
         return np.zeros((0, sample.shape[1]), np.float32)
-    basis = _positive_parts(sample, rank + min(rank // 2, _MOST_SPARE_FACTORS), seed)
-    codes = np.zeros((sample.shape[0], len(basis)), np.float32)
-    for size in np.linspace(len(basis), min(rank, len(basis)), _STAGES + 1).astype(int):
-        for _ in range(_PASSES_PER_STAGE):
-            codes = hals(codes, sample @ basis.T, basis @ basis.T, _SWEEPS)
-            basis = hals(basis.T, sample.T @ codes, codes.T @ codes, _SWEEPS).T
-        kept = _most_useful(codes.T @ codes, basis @ basis.T, size)
-        codes, basis = codes[:, kept], basis[kept]
-    return _filled_up(sample, codes, basis, rank, seed)
+    left, _, right = leading_svd(sample, rank + min(rank // 2, _MOST_SPARE_FACTORS), seed)
+    draft = Draft.empty(sample).with_vectors(_positive_parts(left, right))
+    for size in np.linspace(draft.rank, min(rank, draft.rank), _STAGES + 1).astype(int):
+        draft = draft.improved(_PASSES_PER_STAGE).pruned(size)
+    if draft.rank == rank and is_mostly_zero(sample):
+        draft = _swapped(draft, np.random.default_rng(seed))
+    return _filled_up(draft, rank, seed)
 
 
 def leading_svd(sample: Matrix, rank: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -39,9 +40,8 @@ def leading_svd(sample: Matrix, rank: int, seed: int) -> tuple[np.ndarray, np.nd
     return left[:, real], sizes[real], right[real]
 
 
-def _positive_parts(sample: Matrix, rank: int, seed: int) -> np.ndarray:
+def _positive_parts(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """NNDSVD (Boutsidis and Gallopoulos, 2008): of each singular pair, the heavier sign."""
-    left, _, right = leading_svd(sample, rank, seed)
 
     def mass(sign: int) -> np.ndarray:
         ups = np.maximum(sign * left.T, 0), np.maximum(sign * right, 0)
@@ -50,34 +50,29 @@ def _positive_parts(sample: Matrix, rank: int, seed: int) -> np.ndarray:
     return unit_rows(np.maximum(np.where((mass(1) >= mass(-1))[:, None], right, -right), 0))
 
 
-def _filled_up(
-    sample: Matrix, codes: np.ndarray, basis: np.ndarray, rank: int, seed: int
-) -> np.ndarray:
-    """For each factor that is missing, one of the rows that fit worst, with a little noise."""
-    spare = np.random.default_rng(seed).random((rank - len(basis), sample.shape[1]), np.float32)
-    if len(spare):
-        slopes = codes @ (basis @ basis.T) - 2 * (sample @ basis.T)
-        worst = np.argsort(-squared_lengths(sample) - (codes * slopes).sum(axis=1))[: len(spare)]
-        spare[: len(worst)] = 0.01 * unit_rows(spare[: len(worst)]) + unit_rows(sample[worst])
-    return unit_rows(np.vstack([basis, spare]))
+def _swapped(draft: Draft, random: np.random.Generator) -> Draft:
+    """Put weak factors up against newcomers from the residual, and keep the swaps that gain.
 
-
-def _most_useful(code_gram: np.ndarray, basis_gram: np.ndarray, size: int) -> np.ndarray:
-    """Drop, one by one, the factor that the others' codes or vectors can best stand in for.
-
-    At most `size` are kept, and none that is dead or that only repeats others.
+    The factors of sparse data hardly overlap, so no pass can move one to a better place.
     """
-    grams = np.array([code_gram, basis_gram], np.float64)
-    energies = np.einsum("gii->gi", grams)
-    jitter = 1e-5 * energies + 1e-30
-    inverses = np.linalg.inv(grams + jitter[:, None] * np.eye(len(code_gram)))
-    kept = np.arange(len(code_gram))
-    while len(kept) > 1:
-        losses = (energies[::-1, kept] / inverses[:, kept, kept]).min(axis=0)
-        weakest = kept[losses.argmin()]
-        if len(kept) <= size and losses.min() > 1e-4 * energies[:, weakest].prod():
-            break
-        for inverse in inverses:
-            inverse -= np.outer(inverse[weakest], inverse[weakest]) / inverse[weakest, weakest]
-        kept = kept[kept != weakest]
-    return kept
+    draft, n_failures = draft.improved(_PASSES_TO_SETTLE), 0
+    for _ in range(_SWAPS):
+        leaving = draft.least_useful(draft.rank - 1 - n_failures)[-1:]
+        newcomers = _positive_parts(*draft.residual_svd(_NEWCOMERS, random))
+        trial = draft.without(leaving).with_vectors(newcomers).improved(_PASSES_ON_TRIAL)
+        trial = trial.pruned(draft.rank).improved(_PASSES_TO_SETTLE)
+        if trial.row_gains.sum() > _CLEAR_GAIN * draft.row_gains.sum():
+            draft = trial
+        else:
+            n_failures += 1
+    return draft
+
+
+def _filled_up(draft: Draft, rank: int, seed: int) -> np.ndarray:
+    """For each factor that is missing, one of the rows that fit worst, with a little noise."""
+    shape = rank - draft.rank, draft.sample.shape[1]
+    spare = np.random.default_rng(seed).random(shape, np.float32)
+    if len(spare):
+        rows = unit_rows(draft.sample[draft.worst_rows()[: len(spare)]])
+        spare[: rows.shape[0]] = 0.01 * unit_rows(spare[: rows.shape[0]]) + rows
+    return unit_rows(np.vstack([draft.basis, spare]))
