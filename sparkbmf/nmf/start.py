@@ -9,7 +9,7 @@ from sparkbmf.nmf.rows import is_mostly_zero, unit_rows
 
 _MOST_SPARE_FACTORS = 32
 _STAGES = 5
-_PASSES_PER_STAGE = 2
+_PASSES_PER_STAGE, _SPARSE_PASSES_PER_STAGE = 2, 4
 _SWAPS = 6
 _NEWCOMERS = 6
 _PASSES_ON_TRIAL, _PASSES_TO_SETTLE = 3, 4
@@ -25,9 +25,11 @@ def starting_basis(sample: Matrix, rank: int, seed: int) -> np.ndarray:
         return np.zeros((0, sample.shape[1]), np.float32)
     left, _, right = leading_svd(sample, rank + min(rank // 2, _MOST_SPARE_FACTORS), seed)
     draft = Draft.empty(sample).with_vectors(_positive_parts(left, right))
+    is_sparse = is_mostly_zero(sample)  # such data has many more local minima, and cheap passes
+    n_passes = _SPARSE_PASSES_PER_STAGE if is_sparse else _PASSES_PER_STAGE
     for size in np.linspace(draft.rank, min(rank, draft.rank), _STAGES + 1).astype(int):
-        draft = draft.improved(_PASSES_PER_STAGE).pruned(size)
-    if draft.rank == rank and is_mostly_zero(sample):
+        draft = draft.improved(n_passes).pruned(size)
+    if is_sparse and draft.rank == rank:
         draft = _swapped(draft, np.random.default_rng(seed))
     return _filled_up(draft, rank, seed)
 
