@@ -238,7 +238,6 @@ LONG_TABLE = "a,b,c\n" + "1,0,1\n" * 1500
         (TABLE + "ann,0,0,1\n", "'ann' is on several lines"),
         ("row,a,a\nr,1,0\n", "names 2 fields 'a'"),
         ("item,value\ntea,1\nrum,0\n", "no field for the row ids"),
-        ("id,user,item\n1,20,30\n2,20,31\n", "--row-field"),
         ("row,a,b,c\n-,-,-,-\nr,1,0,1\ns,0,0,1\n", "Line 2, field 'a' holds '-'"),
         ("left,y,n,y\nleft,n,n,y\n", "--format categories"),
         ("196 242 3 881250949\n186 302 3 891717742\n", "--format pairs"),

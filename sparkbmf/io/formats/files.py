@@ -114,11 +114,17 @@ def _tidy_chunk(text: str, first_line: int) -> Chunk:
             f"Line {line} holds a NUL character. Remove it or, if the file is UTF-16 text, "
             "pass --encoding utf-16-le."
         )
-    if not text.isascii():  # Ids that look the same are the same, whichever program saved them.
-        text = unicodedata.normalize("NFC", text).replace("\ufeff", "").replace("\xa0", " ")
+    text = normalized(text)
     if not text.endswith("\n"):
         text += "\n"
     return Chunk(first_line, text.count("\n"), text)
+
+
+def normalized(text: str) -> str:
+    """Ids that look the same are the same, whichever program saved them."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text).replace("\ufeff", "").replace("\xa0", " ")
 
 
 @contextmanager

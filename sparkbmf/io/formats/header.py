@@ -1,6 +1,7 @@
 """Where the data of a delimited file starts, and what its header calls the fields."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
@@ -23,6 +24,7 @@ COL_WORDS = {
     "genre", "movie", "permission", "entitlement", "role", "group", "skill", "target", "to",
 }  # fmt: skip
 VALUE_WORDS = {"value", "weight", "count", "rating", "score"}
+ID_ENDINGS = ("id", "ids", "name", "no", "code")
 
 
 @dataclass(frozen=True)
@@ -40,24 +42,53 @@ class Roles:
         return self.cols is not None or (self.row is not None and self.col is not None)
 
 
-def find_roles(names: list[str], options: FormatOptions) -> Roles:
+def find_roles(names: list[str], options: FormatOptions, skip: Collection[int] = ()) -> Roles:
     """Match names in any letter case: first those of the options, then the customary ones."""
-    folded, words = [name.casefold() for name in names], list(map(_key_word, names))
+    folded = [name.casefold() for name in names]
     taken: dict[str, int] = {}
     for role, wanted in options.field_names().items():
         if matches := [folded.index(n.casefold()) for n in wanted if n.casefold() in folded]:
             taken[role] = matches[0]
-    starts_with_id = bool(names) and _words(names[0])[-1:] == ["id"]
+    kept = {i: name for i, name in enumerate(names) if i not in skip}
+    words = {i: _key_word(name) for i, name in kept.items() if not _is_caption(name, kept.values())}
+    first = next((i for i in list(kept)[:1] if ends_in_id(names[i])), None)
     plurals = {word + "s" for word in COL_WORDS}
     customs = {"row": ROW_WORDS, "col": COL_WORDS, "cols": plurals, "value": VALUE_WORDS}
     for role, custom in customs.items():
-        free = [i for i, word in enumerate(words) if word in custom and i not in taken.values()]
+        free = [i for i, word in words.items() if word in custom and i not in taken.values()]
         has_columns = role in ("col", "cols") and taken.keys() & {"col", "cols"}
         if role not in taken and len(free) == 1 and not has_columns:
             taken[role] = free[0]
-        if role == "row" and not free and 0 not in taken.values() and starts_with_id:
-            taken.setdefault(role, 0)
+        if role == "row" and not free and first is not None and first not in taken.values():
+            taken.setdefault(role, first)
     return Roles(**taken)
+
+
+def ends_in_id(name: str) -> bool:
+    return _words(name)[-1:] == ["id"]
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether it is one word, or ends as the name of an id does: `User`, `Order No`."""
+    words = _words(name)
+    return len(words) == 1 or words[-1] in ID_ENDINGS
+
+
+def could_name_ids(name: str) -> bool:
+    return ends_in_id(name) or _key_word(name) in ROW_WORDS | COL_WORDS
+
+
+def may_be_key(name: str) -> bool:
+    """Whether it names an id without saying that rows are meant: `id`, `grant_id`."""
+    word = _key_word(name)
+    return word in ("id", "index") or (ends_in_id(name) and word not in ROW_WORDS)
+
+
+def _is_caption(name: str, names: Collection[str]) -> bool:
+    """Whether it only spells out another field, as `item_name` does `item_id`."""
+    *stem, last = _words(name) or [""]
+    ids = [[*stem, "id"], [*stem, "no"], [*stem, "code"], *([stem] if stem else [])]
+    return last == "name" and any(_words(other) in ids for other in names)
 
 
 def _words(name: str) -> list[str]:
@@ -67,7 +98,7 @@ def _words(name: str) -> list[str]:
 def _key_word(name: str) -> str:
     """The last word that says something: `user` in user_id, UserID and User Name."""
     words = _words(name)
-    if len(words) > 1 and words[-1] in ("id", "ids", "name", "no", "code"):
+    if len(words) > 1 and words[-1] in ID_ENDINGS:
         return words[-2] + ("s" if words[-1] == "ids" else "")
     return words[-1] if words else ""
 

@@ -8,6 +8,8 @@ from sparkbmf.blocks.layout import Layout
 from sparkbmf.errors import InputError
 from sparkbmf.options import at_least, between, option
 
+NO_FIELD = "none"
+
 
 @dataclass(eq=False, repr=False)
 class FormatOptions(Layout):
@@ -47,19 +49,22 @@ class FormatOptions(Layout):
     def field_names(self) -> dict[str, list[str]]:
         """For each role, the names that its field may have."""
         return {
-            "row": [self.row_field],
+            "row": [] if self.row_field == NO_FIELD else [self.row_field],
             "col": [self.col_field],
             "cols": [self.list_field] if self.list_field else ["cols", "labels"],
-            "value": [self.value_field],
+            "value": [] if self.value_field == NO_FIELD else [self.value_field],
             "unknown": [self.unknown_field],
         }
+
+    def has_field(self, role: str) -> bool:
+        """False if the user said that no field has this role."""
+        return bool(self.field_names()[role])
 
     def chosen_names(self) -> dict[str, str]:
         """The names that the user gave, which a header must therefore have."""
         usual = FormatOptions().field_names()
-        return {
-            role: names[0] for role, names in self.field_names().items() if names != usual[role]
-        }
+        given = self.field_names().items()
+        return {role: names[0] for role, names in given if names and names != usual[role]}
 
 
 def as_mark(name: str | None) -> str | None:

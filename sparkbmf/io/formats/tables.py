@@ -10,14 +10,13 @@ import pyarrow.compute as pc
 
 from sparkbmf.blocks.features import to_vectors
 from sparkbmf.errors import InputError
-from sparkbmf.io.formats.header import find_roles
+from sparkbmf.io.formats.id_fields import index_fields, table_id_field
 from sparkbmf.io.formats.options import FormatOptions
 from sparkbmf.io.formats.reading import Need, Reading, mask_to_lists, positions, to_lists
 from sparkbmf.io.formats.sheet import Grid, Sheet
 from sparkbmf.io.formats.values import (
     all_boolean,
     all_numbers,
-    has_fractions,
     is_boolean,
     is_wordy,
     parse_number,
@@ -32,25 +31,6 @@ MISSING_CATEGORY = ("", "?")
 MAX_CATEGORIES = 10_000  # Per field. Each missing value lists all of its field's columns.
 
 
-def find_id_field(sheet: Sheet, options: FormatOptions) -> int | None:
-    """The field of row ids: one named so, or an outer one whose values cannot be data."""
-    names = [name.casefold() for name in sheet.header or []]
-    for name in [*options.field_names()["row"], "id"]:
-        if name.casefold() in names:
-            return names.index(name.casefold())
-    if names[:1] in ([""], ["unnamed: 0"]):
-        return 0
-    named = find_roles(sheet.header or [], options).row
-    for index in (named, 0, sheet.width - 1):
-        if index is None or len(set(sample := sheet.samples[index])) < len(sample):
-            continue
-        others = sheet.samples[:index] + sheet.samples[index + 1 :]
-        is_whole = not (all_boolean(sample) or has_fractions(sample))
-        if is_wordy(sample) or (is_whole and (index == named or all(map(all_boolean, others)))):
-            return index
-    return None
-
-
 def find_class_field(sheet: Sheet, id_field: int | None, need: Need) -> int | None:
     """The field of each row's class: one named so, or the only field of words among features."""
     names = enumerate(sheet.header or [])
@@ -62,7 +42,7 @@ def find_class_field(sheet: Sheet, id_field: int | None, need: Need) -> int | No
 
 
 def read_table(sheet: Sheet, options: FormatOptions, need: Need) -> Reading:
-    id_field = find_id_field(sheet, options)
+    id_field = table_id_field(sheet, options)
     fields = _required_fields(sheet, id_field)
     n_boolean = sum(all_boolean(sheet.samples[index]) for index in fields)
     is_boolean = 2 * n_boolean > len(fields) and _few_strays(sheet, fields)
@@ -114,7 +94,7 @@ def _class_name(sheet: Sheet, index: int) -> str:
 
 def read_categories(sheet: Sheet, options: FormatOptions, need: Need) -> Reading:
     """One-hot coding: a column `field=value` for each value. A missing one leaves them unknown."""
-    id_field = find_id_field(sheet, options) if sheet.header else None
+    id_field = table_id_field(sheet, options) if sheet.header else None
     fields = _required_fields(sheet, id_field)
     names = _column_names(sheet, fields) or [str(index + 1) for index in fields]
     categories = _find_categories(sheet, fields)
@@ -161,10 +141,11 @@ def _find_categories(sheet: Sheet, fields: list[int]) -> list[pa.Array]:
 
 
 def data_fields(sheet: Sheet, *taken: int | None) -> list[int]:
-    """The fields other than these, and other than free text such as Remarks."""
+    """The fields other than these, and other than an index or free text such as Remarks."""
     names = enumerate(name.casefold().removesuffix("s") for name in sheet.header or [])
     notes = [i for i, name in names if name in NOTE_NAMES and not all_numbers(sheet.samples[i])]
-    return [index for index in range(sheet.width) if index not in (*taken, *notes)]
+    left_out = {*taken, *notes, *index_fields(sheet)}
+    return [index for index in range(sheet.width) if index not in left_out]
 
 
 def _required_fields(sheet: Sheet, *taken: int | None) -> list[int]:

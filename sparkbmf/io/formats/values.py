@@ -16,10 +16,12 @@ from sparkbmf.errors import InputError
 WORDS = {
     **dict.fromkeys(["true", "t", "yes", "y"], 1.0),
     **dict.fromkeys(["false", "f", "no", "n"], 0.0),
-    **dict.fromkeys(["", "?", "na", "n/a", "#n/a", "nan", "null"], math.nan),
+    **dict.fromkeys(["", "?", "na", "n/a", "#n/a", "nan", "null", "\\n"], math.nan),
 }
 # 1,234 is left out: its comma could as well mark thousands.
 DECIMAL_COMMA = re.compile(r"(?!-?[1-9]\d{0,2},\d{3}$)-?\d+,\d+")
+# Numbers as a spreadsheet shows them, which are refused and must not pass for words.
+FORMATTED = re.compile(r"[-+]?[$€£]?\d+(?:[,. ]\d{3})*(?:[.,]\d+)? ?[%€]?")
 
 # Says where the cell at a flat position came from, such as "Line 7, field 'age'".
 Locate = Callable[[int], str]
@@ -57,6 +59,22 @@ def all_boolean(texts: Iterable[str]) -> bool:
 
 def has_fractions(texts: Iterable[str]) -> bool:
     return any(is_number(text) and ("." in text or "," in text) for text in set(texts))
+
+
+def are_measures(texts: Sequence[str]) -> bool:
+    """Whether they are numbers of which some are not whole, as ids written 12.0 are."""
+    return not is_wordy(texts) and any((parse_number(text) or 0) % 1 > 0 for text in set(texts))
+
+
+def known(texts: Iterable[str]) -> set[str]:
+    """The distinct texts that do not stand for an unknown."""
+    return {text for text in set(texts) if not math.isnan(parse_number(text) or 0)}
+
+
+def holds_numbers(texts: Iterable[str]) -> bool:
+    """Whether a field is meant to be numeric, though some of its cells may not parse."""
+    values = known(texts)
+    return 2 * sum(is_number(t) or bool(FORMATTED.fullmatch(t)) for t in values) >= len(values)
 
 
 def is_wordy(texts: Sequence[str]) -> bool:
