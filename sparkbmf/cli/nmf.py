@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from sparkbmf.cli.command import Call, Command
 from sparkbmf.cli.job import Job, model_fingerprint, open_job
 from sparkbmf.engine.base import Engine
 from sparkbmf.engine.saved import Manifest, SavedModel
+from sparkbmf.errors import InputError
+from sparkbmf.io.formats.options import NO_FIELD
+from sparkbmf.io.formats.tables import CLASS_NAMES, RESERVED_NAMES
 from sparkbmf.io.loading import load_matrix
-from sparkbmf.io.sources import InputOptions, open_input
+from sparkbmf.io.sources import InputOptions, Source, open_input
 from sparkbmf.nmf import evaluation
 from sparkbmf.nmf.edge_table import edge_fingerprint
 from sparkbmf.nmf.fit import fit
@@ -58,12 +63,25 @@ def evaluate(call: Call, engine: Engine, saved: SavedModel) -> dict[str, float]:
     field = reading.features_field
     source = open_input(engine, call.paths["input"], reading, [field])
     saved.check_feature_names(source.feature_names)
-    classes = call.given.get("class_field") or ("class" if "class" in source.table.names else None)
+    classes = _class_field(source, call.given.get("class_field"))
     extra = [field, classes] if classes else [field]
     blocks = load_matrix(source.table, source.layout, extra=extra, labelled=False).blocks
     data = Dataset.read(blocks, field, model.preparation)
     metrics = evaluation.reconstruction(model, data)
-    return metrics | (evaluation.clustering(model, data, blocks, classes) if classes else {})
+    try:
+        return metrics | (evaluation.clustering(model, data, blocks, classes) if classes else {})
+    except InputError as error:
+        raise InputError(f"{error}, or pass --class-field none to score without classes") from None
+
+
+def _class_field(source: Source, given: str | None) -> str | None:
+    if given:
+        return None if given == NO_FIELD else given
+    names = [field.name for field in source.table.schema if not pa.types.is_nested(field.type)]
+    found = [name for wanted in CLASS_NAMES for name in names if name.casefold() == wanted]
+    if source.feature_names is not None:  # It was read from text, which keeps no other field.
+        found += [name for name in names if name not in RESERVED_NAMES]
+    return found[0] if found else None
 
 
 def _summary(manifest: Manifest) -> str:

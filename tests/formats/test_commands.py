@@ -165,3 +165,14 @@ def test_convert_refusals(cli, save, tmp_path, words, cause):
         save(name, TABLE)
     status, _, message = cli("convert", tmp_path / words[0], tmp_path / "out", *words[1:])
     assert (status, cause in message) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["target", "Label", "species"])
+def test_evaluate_scores_the_classes_that_the_reader_found(cli, save, tmp_path, name):
+    lines = (f"{9 + i / 10},0.5,cat\n0.5,{9 + i / 10},dog\n" for i in range(10))
+    csv, model = save("t.csv", f"a,b,{name}\n" + "".join(lines)), tmp_path / "model"
+    assert cli("nmf", csv, model, "--rank", 2)[0] == 0
+    assert cli("convert", csv, tmp_path / "converted", "--values", "features")[0] == 0
+    for rows in (csv, tmp_path / "converted"):
+        assert json.loads(cli("evaluate", model, rows, "--json")[1])["accuracy"] == 1
+    assert "accuracy" not in cli("evaluate", model, csv, "--class-field", "none")[1]
