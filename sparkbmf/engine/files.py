@@ -32,6 +32,10 @@ class Files(ABC):
         """What a folder holds, sorted; nothing if it is missing."""
 
     @abstractmethod
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The bytes of every file below a folder, by its path from there."""
+
+    @abstractmethod
     def read(self, path: str) -> bytes: ...
 
     @abstractmethod
@@ -70,6 +74,10 @@ class LocalFiles(Files):
 
     def names(self, folder: str) -> list[str]:
         return sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        files = (path for path in Path(folder).rglob("*") if path.is_symlink() or not path.is_dir())
+        return {str(path.relative_to(folder)): path.lstat().st_size for path in sorted(files)}
 
     def read(self, path: str) -> bytes:
         return Path(path).read_bytes()

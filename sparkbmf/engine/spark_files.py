@@ -47,6 +47,17 @@ class HadoopFiles(Files):
             entries = self._fs.listStatus(self._path(folder)) if self.is_folder(folder) else []
             return sorted(entry.getPath().getName() for entry in entries)
 
+    def sizes(self, folder: str) -> dict[str, int]:
+        sizes: dict[str, int] = {}
+        with _as_os_error(folder):
+            for entry in self._fs.listStatus(self._path(folder)):
+                name = entry.getPath().getName()
+                if entry.isDirectory():
+                    sizes |= {f"{name}/{k}": v for k, v in self.sizes(f"{folder}/{name}").items()}
+                else:
+                    sizes[name] = entry.getLen()
+        return sizes
+
     def read(self, path: str) -> bytes:
         with _as_os_error(path):
             stream = self._fs.open(self._path(path))

@@ -31,6 +31,7 @@ from sparkbmf.io.results import (
 )
 
 _ADDED_LATER = {MANIFEST, TABLE_MANIFEST, "report.html"}
+_DEBRIS = (".crc", ".DS_Store", "_SUCCESS", "_$folder$")  # of file systems and their tools
 
 
 class Staging:
@@ -85,7 +86,7 @@ class Staging:
             "format_version": FORMAT_VERSION,
             "sparkbmf": __version__,
             "tables": list(result.tables),
-            "contents": [n for n in self.files.names(self.folder) if not n.startswith(".")],
+            "contents": self._contents(self.folder),
         }
         text = json.dumps(manifest, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
         self.files.write(
@@ -107,10 +108,9 @@ class Staging:
         self.forget_state()
 
     def existing_is_whole(self) -> bool:
-        """Whether nobody has deleted a part of the result that is there."""
-        paths = [f"{self.output}/{name}" for name in (self.existing or {}).get("contents", ())]
-        return all(
-            self.files.names(p) if self.files.is_folder(p) else self.files.exists(p) for p in paths
+        """Whether nobody has deleted or cut a file of the result that is there."""
+        return self.existing is not None and self.existing["contents"] == self._contents(
+            self.output
         )
 
     def forget_state(self) -> None:
@@ -125,13 +125,19 @@ class Staging:
             raise InputError(
                 f"{self.output} exists and is not a sparkbmf result: choose another output"
             )
-        own = {*manifest["contents"], *_ADDED_LATER} if manifest else set()
-        if foreign := [n for n in names if n not in own and not n.endswith((".crc", ".DS_Store"))]:
+        if manifest and (foreign := self._contents(self.output).keys() - manifest["contents"]):
             raise InputError(
-                f"{self.output} holds {foreign[0]}, which sparkbmf did not write: move it, or "
+                f"{self.output} holds {min(foreign)}, which sparkbmf did not write: move it, or "
                 "choose another output"
             )
         return manifest
+
+    def _contents(self, folder: str) -> dict[str, int]:
+        return {
+            path: size
+            for path, size in self.files.sizes(folder).items()
+            if path not in _ADDED_LATER and not path.endswith(_DEBRIS)
+        }
 
     def _recover(self) -> None:
         """Undo what a killed run left half done."""

@@ -115,12 +115,18 @@ def test_an_input_without_ones_does_not_pass_the_quality_gate(cli):
     assert (status, "no ones" in error, Path("out").exists()) == (1, True, False)
 
 
-def test_a_retry_repairs_a_result_that_lost_a_table(cli):
-    cli("factorize", "in.parquet", "out", "--rank", 2)
-    expected = read_result(Path("out"))
-    shutil.rmtree("out/row_factors")
-    assert cli("factorize", "in.parquet", "out", "--rank", 2)[0] == 0
-    assert read_result(Path("out")) == expected
+@pytest.mark.parametrize(
+    "damage",
+    [lambda part: shutil.rmtree(part.parent), Path.unlink, lambda part: part.write_bytes(b"")],
+    ids=["table", "part", "bytes"],
+)
+def test_a_retry_repairs_a_damaged_result(cli, damage):
+    words = "factorize", "in.parquet", "out", "--rank", 2, "--blocks", 3
+    assert cli(*words)[0] == 0
+    whole = read_result(Path("out"))
+    damage(Path("out/row_factors/part-00001.parquet"))
+    assert cli(*words)[0] == 0
+    assert read_result(Path("out")) == whole
 
 
 def test_a_warm_start_from_its_own_output_keeps_numbers_and_reports_changes(cli):

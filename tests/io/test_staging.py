@@ -79,11 +79,14 @@ def test_what_we_did_not_write_is_never_replaced(tmp_path):
     (tmp_path / "site" / "manifest.json").write_text('{"format_version": 1}')
     save_model(FILES, str(tmp_path / "model"), model("old"))
     (tmp_path / "model" / "notes.txt").write_text("mine")
+    save_model(FILES, str(tmp_path / "deep"), model("old"))
+    (tmp_path / "deep" / "a" / "notes.txt").write_text("mine")
     before = sorted(tmp_path.rglob("*"))
     for name, message in (
         ("file", "not a sparkbmf"),
         ("site", "not a sparkbmf"),
         ("model", "notes"),
+        ("deep", "a/notes"),
     ):
         with pytest.raises(InputError, match=message):
             save_model(FILES, str(tmp_path / name), model("new"), overwrite=True)
