@@ -77,3 +77,13 @@ def read_result(folder):
     rows = pq.read_table(folder / "row_factors").to_pydict()
     patterns = pq.read_table(folder / "patterns")["cols"].to_pylist()
     return patterns, dict(zip(rows["row"], rows["factors"], strict=True))
+
+
+def content(matrix, kind="ones"):
+    """Each row's ones (or unknown cells), by id."""
+
+    def of_block(block, columns):
+        lists = getattr(block, kind).to_arrow(columns)
+        return dict(zip(block.ids.to_pylist(), lists.to_pylist(), strict=True))
+
+    return matrix.blocks.reduce(of_block, matrix.columns)

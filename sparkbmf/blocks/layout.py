@@ -12,13 +12,15 @@ from sparkbmf.errors import InputError
 from sparkbmf.options import POSITIVE, Options, option
 
 KINDS = ("one", "unknown", "zero")
+PANDAS_INDEX = "__index_level_"  # how the field of an index with no name starts
+NO_VALUES = "none"  # as the value field: every line is a one
 
 
 @dataclass(eq=False, repr=False)
 class Layout(Options):
     row_field: str = option("row", "Field of the row ids.")
     col_field: str = option("col", "Field of the column ids, one cell per line.")
-    value_field: str = option("value", "Field of the cells' values, if there is one.")
+    value_field: str = option("value", "Field of the cells' values; none: each line is a one.")
     list_field: str | None = option(None, "Field of each row's list of ids [cols or labels].")
     unknown_field: str = option("unknown", "Field of each row's list of unknown cells, if any.")
     threshold: float | None = option(
@@ -42,38 +44,47 @@ class Fields:
     def find(
         cls, names: Sequence[str], layout: Layout, extra: Sequence[str] = (), labelled: bool = True
     ) -> "Fields":
+        def spelt(name: str) -> str:
+            """The field of this name, or else the only one that differs from it in case alone."""
+            alike = [other for other in names if other.casefold() == name.casefold()]
+            return alike[0] if len(alike) == 1 else name
+
         def required(*choices: str) -> str:
-            if found := [name for name in choices if name in names]:
+            if found := [name for name in (*choices, *map(spelt, choices)) if name in names]:
                 return found[0]
-            raise InputError(
-                f"the input has no field {' or '.join(map(repr, choices))}; its fields are "
-                f"{', '.join(map(repr, names))}. Rename one, or name it with a --*-field option"
-            )
+            raise _no_field(choices, names)
 
         def optional(name: str, default: str) -> str | None:
             # A name that the user chose must exist: a typo would drop its data in silence.
-            return required(name) if name in names or name != default else None
+            return required(name) if spelt(name) in names or name != default else None
 
-        optional(layout.row_field, Layout.row_field)
-        row, carried = layout.row_field, tuple(required(name) for name in extra)
+        row = optional(layout.row_field, Layout.row_field) or layout.row_field
+        if missing := [name for name in extra if name not in names]:
+            raise _no_field(missing[:1], names)
         if not labelled:
-            return cls(row, extra=carried)
+            return cls(row, extra=tuple(extra))
         lists = [layout.list_field] if layout.list_field else ["cols", "labels"]
         if extra or layout.list_field:
-            source = required(*lists)
+            source, has_lists = required(*lists), True
         elif layout.col_field != Layout.col_field:
-            source = required(layout.col_field)
+            source, has_lists = required(layout.col_field), False
         else:
             source = required(layout.col_field, *lists)
+            has_lists = source.casefold() in lists
         if source == row:
             raise InputError(f"field '{row}' cannot give both the rows and the columns")
-        if source in lists:
+        if has_lists:
+            if layout.threshold is not None:
+                raise InputError(f"a threshold needs values, and field '{source}' holds only ids")
             unknown = optional(layout.unknown_field, Layout.unknown_field)
-            return cls(row, ones=source, unknown=unknown, extra=carried)
-        value = optional(layout.value_field, Layout.value_field)
+            return cls(row, ones=source, unknown=unknown, extra=tuple(extra))
         if layout.threshold is not None:
-            value = required(layout.value_field)
-        return cls(required(row), source, value, threshold=layout.threshold)
+            return cls(
+                required(row), source, required(layout.value_field), threshold=layout.threshold
+            )
+        if layout.value_field == NO_VALUES:
+            return cls(required(row), source)
+        return cls(required(row), source, optional(layout.value_field, Layout.value_field))
 
     @property
     def names(self) -> list[str]:
@@ -93,6 +104,13 @@ class Fields:
         if len({kind == pa.string() for kind in kinds}) > 1:
             raise InputError(f"fields '{self.ones}' and '{self.unknown}' hold different id types")
         return kinds[0] if kinds else pa.int64()
+
+
+def _no_field(choices: Sequence[str], names: Sequence[str]) -> InputError:
+    return InputError(
+        f"the input has no field {' or '.join(map(repr, choices))}; its fields are "
+        f"{', '.join(map(repr, names))}. Rename one, or name it with a --*-field option"
+    )
 
 
 def as_lists(table: pa.Table, fields: Fields) -> tuple[pa.Array, dict[str, pa.ListArray]]:
@@ -147,6 +165,7 @@ def _read_values(table: pa.Table, fields: Fields) -> tuple[np.ndarray, np.ndarra
 
 def is_numeric(kind: pa.DataType) -> bool:
     """Whether a field of this type can hold the values of cells."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     numbers = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
     return numbers or kind in (pa.bool_(), pa.null())
 

@@ -6,7 +6,6 @@ from sparkbmf.cli.command import Call, Command
 from sparkbmf.cli.factorize import headline
 from sparkbmf.cli.job import Job, model_fingerprint, open_job
 from sparkbmf.engine.saved import SavedModel
-from sparkbmf.errors import InputError
 from sparkbmf.io.sources import InputOptions
 
 
@@ -24,8 +23,7 @@ def run(call: Call) -> None:
 def _transform_boolean(job: Job, saved: SavedModel) -> None:
     model = BooleanModel.from_saved(saved)
     matrix = job.load(model_columns=model.columns)
-    if matrix.ignored_ones and not matrix.n_ones:
-        raise InputError("the model knows none of the input's columns: check the column field")
+    matrix.require_known_ones()
     job.begin(matrix.fingerprint, model_fingerprint(saved))
     with job.timed("transform"):
         result = transform(matrix, model.rule, model.options)

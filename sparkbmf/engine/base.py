@@ -118,6 +118,14 @@ class Table(ABC):
         """With a new int64 field that counts the lines from 0, in file order."""
 
     @abstractmethod
+    def lost_indexes(self) -> list[str]:
+        """Names that pandas would show as an index, but that are not fields of the files."""
+
+    @abstractmethod
+    def bounds(self) -> dict[str, tuple[Any, Any]]:
+        """The least and the greatest value of each field of integers, floats or Booleans."""
+
+    @abstractmethod
     def count_values(self) -> int:
         """About how many cells it holds, to choose the number of blocks."""
 

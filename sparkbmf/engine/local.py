@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sparkbmf.blocks.ids import is_list
@@ -137,6 +138,7 @@ class LocalTable(Table):
     fields: pa.Schema
     parts: Sequence[Part]
     sizes: dict[str, int]  # about how many values each field holds, where that is known
+    indexes: Sequence[str] = ()  # see `lost_indexes`
 
     @property
     def names(self) -> list[str]:
@@ -161,6 +163,17 @@ class LocalTable(Table):
                     count += len(batch)
 
         return replace(self, fields=self.fields.append(pa.field(name, pa.int64())), parts=[read])
+
+    def lost_indexes(self) -> list[str]:
+        return list(self.indexes)
+
+    def bounds(self) -> dict[str, tuple[Any, Any]]:
+        tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
+        numbers = self.select([f.name for f in self.fields if any(test(f.type) for test in tests)])
+        if not numbers.names:
+            return {}
+        ends = numbers.map(_ends, None, numbers.fields).to_arrow()
+        return {name: tuple(pc.min_max(ends[name]).as_py().values()) for name in numbers.names}
 
     def count_values(self) -> int:
         return max((self.sizes.get(name, 0) for name in self.names), default=0)
@@ -206,6 +219,10 @@ class LocalTable(Table):
 
 def _batches(table: pa.Table, names: list[str]) -> list[pa.RecordBatch]:
     return table.to_batches()
+
+
+def _ends(chunk: pa.Table, _: None) -> pa.Table:
+    return pa.table([pa.array(list(pc.min_max(c).values())) for c in chunk], chunk.column_names)
 
 
 def _count(column: pa.ChunkedArray) -> int:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from sparkbmf.blocks.rows import Csr, RowBlock
 from sparkbmf.engine.base import Blocks, Engine
+from sparkbmf.errors import InputError
 
 
 @dataclass(eq=False)
@@ -59,6 +60,10 @@ class Matrix:
     @property
     def n_ones(self) -> int:
         return int(self.column_ones.sum())
+
+    def require_known_ones(self) -> None:
+        if self.ignored_ones and not self.n_ones:
+            raise InputError("the model knows none of the input's columns: check their ids")
 
     def summary(self) -> dict[str, Any]:
         """For manifests."""

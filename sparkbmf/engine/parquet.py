@@ -1,6 +1,8 @@
 """Local Parquet files, as parts that the in-process engine reads side by side."""
 
+import json
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,22 +11,23 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sparkbmf.errors import InputError
 
 _VALUES_PER_BATCH = 1 << 21
-_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
-def scan(path: str) -> tuple[pa.Schema, list[Callable], dict[str, int]]:
-    """The fields, a reader for each row group, and the number of values in each field."""
+def scan(path: str) -> tuple[pa.Schema, list[Callable], dict[str, int], list[str]]:
+    """The fields, a reader for each row group, the values in each field, and `lost_indexes`."""
     footers = {}
     for file in _data_files(path):
         with _reading(file):
             footers[file] = pq.read_metadata(file)
     schema = _common_schema({f: footer.schema.to_arrow_schema() for f, footer in footers.items()})
-    constants = _folder_fields(path, list(footers))
+    constants = folder_fields([file.removeprefix(path) for file in footers])
     for name, values in constants.items():
         if name not in schema.names:
             schema = schema.append(pa.field(name, values.type))
@@ -41,15 +44,25 @@ def scan(path: str) -> tuple[pa.Schema, list[Callable], dict[str, int]]:
             sizes += most
             if group.num_rows:
                 parts.append(partial(_read, file, footer, index, schema, own))
-    return schema, parts, dict(sizes)
+    notes = footers[max(footers)].metadata or {}
+    return schema, parts, dict(sizes), lost_indexes(notes.get(b"pandas"), len(footers))
+
+
+def lost_indexes(pandas_note: str | bytes | None, n_files: int) -> list[str]:
+    """Indexes that pandas noted only as a range, and that counting the lines would not give."""
+    ranges = [
+        i for i in json.loads(pandas_note or "{}").get("index_columns", ()) if isinstance(i, dict)
+    ]
+    return [
+        i["name"] for i in ranges if i["name"] and (i["start"], i["step"], n_files) != (0, 1, 1)
+    ]
 
 
 def decode(file: str, content: pa.Buffer, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     """The fields `schema` of a file that is in memory."""
     with _reading(file):
         reader = pq.ParquetFile(pa.BufferReader(content))
-        if missing := [name for name in schema.names if name not in reader.schema_arrow.names]:
-            raise lacking(file, missing[0])
+        _require(file, schema.names, reader.schema_arrow.names)
         for index in range(reader.num_row_groups):
             lines = _lines_per_batch(reader.metadata.row_group(index))
             for batch in reader.iter_batches(lines, [index], schema.names, use_threads=False):
@@ -62,6 +75,11 @@ def count_lines(folder: str) -> int:
 
 def lacking(file: str, field: str) -> InputError:
     return InputError(f"the parts have different fields: {file} lacks '{field}'")
+
+
+def _require(file: str, wanted: list[str], present: list[str]) -> None:
+    if missing := [name for name in wanted if name not in present]:
+        raise lacking(file, missing[0])
 
 
 def _lines_per_batch(group: pq.RowGroupMetaData) -> int:
@@ -84,51 +102,46 @@ def _data_files(path: str) -> list[str]:
 
 
 def _is_data(name: str) -> bool:
-    return not name.startswith(("_", "."))  # as Spark has it: _SUCCESS, checksums, manifests
+    """As Spark has it: not _SUCCESS, checksums or manifests."""
+    return not name.startswith("." if "=" in name else ("_", "."))
 
 
-def _folder_fields(path: str, files: list[str]) -> dict[str, pa.Array]:
-    """Fields in folder names, such as `day=3/`, with each file's value. Digits are integers."""
-    found = [
-        dict(
-            unquote(part).split("=", 1)
-            for part in Path(file).relative_to(path).parent.parts
-            if "=" in part
-        )
-        for file in files
-    ]
-    fields = {}
-    for name in {name for own in found for name in own}:
-        texts = [own.get(name, _NULL_FOLDER) for own in found]
-        fields[name] = pa.array(
-            [None if text == _NULL_FOLDER else text for text in texts], pa.string()
-        )
+def folder_fields(files: list[str]) -> dict[str, pa.Array]:
+    """Fields in folder names, such as `day=3/`, with each file's value. Paths are from the top."""
+    pairs = (re.findall(r"([^/=]+)=([^/]*)/", file) for file in files)
+    found = [{unquote(name): unquote(text) for name, text in own} for own in pairs]
+    names = sorted({name for own in found for name in own})
+    return {name: _typed([own.get(name, NULL_FOLDER) for own in found]) for name in names}
+
+
+def _typed(texts: list[str]) -> pa.Array:
+    """Integers or Booleans, if all read back as they are written: 007 is not 7."""
+    values = pa.array([None if text == NULL_FOLDER else text for text in texts], pa.string())
+    for kind in (pa.int64(), pa.bool_()):
         with suppress(pa.ArrowInvalid):
-            fields[name] = fields[name].cast(pa.int64())
-    return fields
+            if values.cast(kind).cast(pa.string()) == pc.utf8_lower(values):
+                return values.cast(kind)
+    return values
 
 
 def _common_schema(schemas: dict[str, pa.Schema]) -> pa.Schema:
-    (first, schema), *others = schemas.items()
-    for file, other in others:
-        if set(other.names) != set(schema.names):
-            raise InputError(
-                f"the parts have different fields: {first} has {schema.names}, and {file} has "
-                f"{other.names}. Write them with one schema"
-            )
+    """The fields of all parts. One that some lack is refused only if it is read."""
+    fields: dict[str, tuple[str, pa.Field]] = {}
+    for file, schema in schemas.items():
         for field in schema:
-            if field == other.field(field.name):
+            first, known = fields.setdefault(field.name, (file, field))
+            if field == known:
                 continue
             try:
-                pair = [pa.schema([_decoded(f)]) for f in (field, other.field(field.name))]
+                pair = [pa.schema([_decoded(f)]) for f in (known, field)]
                 common = pa.unify_schemas(pair, promote_options="permissive").field(0)
             except pa.ArrowTypeError as error:
                 raise InputError(
-                    f"the parts have different types: field '{field.name}' is {field.type} in "
-                    f"{first} and {other.field(field.name).type} in {file}. Cast them to one type"
+                    f"the parts have different types: field '{field.name}' is {known.type} in "
+                    f"{first} and {field.type} in {file}. Cast them to one type"
                 ) from error
-            schema = schema.set(schema.get_field_index(field.name), common)
-    return schema.remove_metadata()
+            fields[field.name] = first, common
+    return pa.schema([field for _, field in fields.values()])
 
 
 def _decoded(field: pa.Field) -> pa.Field:
@@ -147,6 +160,7 @@ def _read(
     wanted = pa.schema([schema.field(name) for name in names])
     lines = _lines_per_batch(footer.row_group(group))
     with _reading(file), pq.ParquetFile(file, metadata=footer) as reader:
+        _require(file, names, [*reader.schema_arrow.names, *constants])
         for batch in reader.iter_batches(lines, [group], names, use_threads=False):
             for name in constants.keys() & set(names) - set(batch.schema.names):
                 batch = batch.append_column(name, pa.repeat(constants[name], len(batch)))

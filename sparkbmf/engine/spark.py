@@ -43,7 +43,8 @@ class SparkEngine(Engine):
 
     def read(self, path: str) -> "SparkTable":
         with explained(reading=path):
-            folder = spark_parquet.Folder.open(self.session, path)
+            whole_path = path if self.context is None else self.files(path).resolve(path)
+            folder = spark_parquet.Folder.open(self.session, whole_path)
             return SparkTable(self, folder.frame(), folder)
 
     def read_catalog(self, name: str) -> "SparkTable":
@@ -251,6 +252,13 @@ class SparkTable(Table):
             return SparkTable(
                 self.engine, spark_frames.numbered(self.frame, name, bool(self.folder))
             )
+
+    def lost_indexes(self) -> list[str]:
+        return self.folder.lost_indexes() if self.folder and self.engine.context else []
+
+    def bounds(self) -> dict[str, tuple[Any, Any]]:
+        with explained():
+            return spark_frames.bounds(self.frame)
 
     def count_values(self) -> int:
         with explained():

@@ -31,6 +31,16 @@ _CAUSES: list[tuple[str, type[Exception], str]] = [
     (r"PATH_NOT_FOUND\] .*?exist: (.+?)\.(?: SQLSTATE|$)", InputError, "{0} does not exist"),
     (r"TABLE_OR_VIEW_NOT_FOUND\] The table or view (\S+)", InputError, "there is no table {0}"),
     (r"PARQUET_TYPE_ILLEGAL\] (.+?)\.", InputError, "Spark cannot read {reading}: {0}"),
+    (
+        r"Relative path in absolute URI: \.?(\S+?)(?:\.crc)?\s",
+        InputError,
+        "Spark cannot open a file with a colon in its name: rename {0}",
+    ),
+    (
+        r"COLUMN_ALREADY_EXISTS\] The column (\S+)",
+        InputError,
+        "{reading} has two fields named {0}, to Spark, which ignores case: rename one",
+    ),
     (r"UNABLE_TO_INFER_SCHEMA", InputError, "{reading} holds no Parquet file"),
     (
         r'CANNOT_MERGE_INCOMPATIBLE_DATA_TYPE\].*?("[^"]+" and "[^"]+")',

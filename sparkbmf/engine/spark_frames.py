@@ -10,7 +10,17 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import ArrayType, DataType, StructType, UserDefinedType
+from pyspark.sql.types import (
+    ArrayType,
+    BooleanType,
+    DataType,
+    DoubleType,
+    FloatType,
+    IntegralType,
+    StructField,
+    StructType,
+    UserDefinedType,
+)
 
 _CONNECT_PARALLELISM = 16  # a client cannot see the cluster's cores
 _WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
@@ -22,12 +32,22 @@ def column(name: str) -> Column:
 
 
 def map_batches(frame: DataFrame, fn: Callable[[Any], Any], schema: StructType) -> DataFrame:
-    """`mapInArrow`, which by itself fails on a field with a dot in its name."""
+    """`mapInArrow`, which by itself fails on a field with a dot in its name, or a namesake."""
     names = frame.columns
-    if not any("." in name or "`" in name for name in names):
+    are_distinct = len({name.lower() for name in names}) == len(names)
+    if are_distinct and not any("." in name or "`" in name for name in names):
         return frame.mapInArrow(fn, schema)
-    plain = frame.toDF(*(f"field{at}" for at in range(len(names))))
-    return plain.mapInArrow(lambda batches: fn(b.rename_columns(names) for b in batches), schema)
+    plain = [f"field{at}" for at in range(max(len(names), len(schema)))]
+    inputs, outputs = plain[: len(names)], plain[: len(schema)]
+
+    def run(batches: Any) -> Any:
+        return (b.rename_columns(outputs) for b in fn(b.rename_columns(names) for b in batches))
+
+    fields = [
+        StructField(n, f.dataType, f.nullable, f.metadata)
+        for n, f in zip(outputs, schema, strict=True)
+    ]
+    return frame.toDF(*inputs).mapInArrow(run, StructType(fields)).toDF(*schema.names)
 
 
 def parallelism(session: SparkSession, context: Any) -> int:
@@ -67,6 +87,16 @@ def count_values(frame: DataFrame) -> int:
         first = [row[0] for row in frame.select(column(name)).head(32) if row[0] is not None]
         counts.append(n_lines * sum(len(vector.values) for vector in first) // max(len(first), 1))
     return max([n_lines, *filter(None, counts)])
+
+
+def bounds(frame: DataFrame) -> dict[str, tuple[Any, Any]]:
+    kinds = IntegralType | FloatType | DoubleType | BooleanType
+    names = [field.name for field in frame.schema if isinstance(field.dataType, kinds)]
+    if not names:
+        return {}
+    numbers = [F.nanvl(column(name).cast("double"), F.lit(None)) for name in names]
+    ends = frame.agg(*(F.array(F.min(n), F.max(n)) for n in numbers)).collect()[0]
+    return dict(zip(names, map(tuple, ends), strict=True))
 
 
 def _arrays(value: Column, kind: DataType) -> list[Column]:

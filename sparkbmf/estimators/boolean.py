@@ -65,6 +65,7 @@ class BooleanMF(BooleanOptions, TransformerMixin, Estimator):
         """1 - error / ones, for the rows of X under the fitted patterns."""
         with LocalEngine() as engine:
             result = self._apply(engine, X)
+        result.matrix.require_known_ones()
         return 1 - result.error / max(result.matrix.n_ones, 1)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

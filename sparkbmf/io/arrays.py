@@ -14,7 +14,7 @@ from sparkbmf.io.loading import MOST_COLUMNS
 def to_cells(X: Any, threshold: float | None) -> tuple[Csr, Csr]:
     """`X` is a SciPy sparse matrix or a NumPy array, with NaN for unknown cells."""
     if X.ndim != 2 or X.dtype.kind not in "biuf":
-        raise InputError(f"X must be a 2-D matrix of numbers, not {X.ndim}-D of {X.dtype}")
+        raise InputError(f"the cells must be a 2-D matrix of numbers, not {X.ndim}-D of {X.dtype}")
     if X.shape[0] == 0:
         raise InputError("the input has no rows")
     if X.shape[1] > MOST_COLUMNS:

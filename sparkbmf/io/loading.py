@@ -9,7 +9,7 @@ import pyarrow as pa
 from sparkbmf.blocks import packing
 from sparkbmf.blocks.hashing import hash_values
 from sparkbmf.blocks.ids import encode, locate
-from sparkbmf.blocks.layout import Fields, Layout
+from sparkbmf.blocks.layout import NO_VALUES, PANDAS_INDEX, Fields, Layout
 from sparkbmf.blocks.packing import PackedBlock, Plan
 from sparkbmf.blocks.rows import RowBlock
 from sparkbmf.engine.base import Table
@@ -43,8 +43,9 @@ def load_matrix(
     matrix has exactly those, and cells in any other column are counted and ignored.
     """
     fields = Fields.find(table.names, layout, extra, labelled)
+    refuse_unnamed_values(table, fields, layout)
     if fields.row not in table.names:
-        table = table.select(fields.names[1:]).numbered(fields.row)
+        table = _with_row_numbers(table, fields)
     table = table.select(fields.names)
     n_values = table.count_values()
     if n_values == 0 and not table.select([fields.row]).to_arrow().num_rows:
@@ -73,6 +74,31 @@ def load_matrix(
     )
     _describe(matrix, labelled)
     return matrix
+
+
+def refuse_unnamed_values(table: Table, fields: Fields, layout: Layout) -> None:
+    """A spare field of 0 and 1 may hold the cells' values, their opposite, or neither."""
+    if fields.col is None or fields.value or layout.value_field == NO_VALUES:
+        return
+    spare = [n for n in table.names if n not in fields.names and not n.startswith(PANDAS_INDEX)]
+    for name, bounds in table.select(spare).bounds().items():
+        if bounds == (0, 1):
+            raise InputError(
+                f"field '{name}' holds 0 and 1. If those are the cells' values, name it 'value' or "
+                f"give --value-field {name}; if every line is a one, drop it or give "
+                f"--value-field {NO_VALUES}"
+            )
+
+
+def _with_row_numbers(table: Table, fields: Fields) -> Table:
+    if fields.row in table.lost_indexes():
+        raise InputError(
+            f"pandas left the index '{fields.row}' out of the file's fields, as it does with a "
+            "range: write the table again with to_parquet(index=True)"
+        )
+    if unused := [name for name in table.names if name not in fields.names]:
+        log.info(f"Numbering the rows from 0. If one of {unused[:5]} has ids, give --row-field")
+    return table.select(fields.names[1:]).numbered(fields.row)
 
 
 def _united(columns: pa.Array, listed: pa.Array) -> pa.Array:

@@ -25,6 +25,7 @@ from sparkbmf.progress import log
 # Tables that `convert` leaves in its folder. Parquet readers skip names with an underscore.
 COLUMNS_TABLE, FEATURES_TABLE = "_columns", "_feature_names"
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+_TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 
 
 @dataclass(eq=False, repr=False)
@@ -56,6 +57,7 @@ def open_input(
     if options.table:
         source = Source(engine.read_catalog(name), options)
     elif is_parquet(engine.files(name), name, options):
+        _refuse_versioned(engine.files(name), name)
         lists = (_left_by_convert(engine, name, t) for t in (COLUMNS_TABLE, FEATURES_TABLE))
         source = Source(engine.read(name), options, *lists)
     else:
@@ -118,6 +120,15 @@ def _to_table(engine: Engine, batches: Iterator[pa.RecordBatch], scratch: str | 
         write_parts(engine.files(scratch), scratch, batches)
         return engine.read(scratch)
     return engine.from_arrow(pa.concat_tables(chunks(batches)))
+
+
+def _refuse_versioned(files: Files, name: str) -> None:
+    for log_folder, kind in _TABLE_LOGS.items():
+        if files.exists(f"{files.resolve(name)}/{log_folder}"):
+            raise InputError(
+                f"{name} is a {kind} table, whose folder also holds deleted lines: give its name "
+                "in Spark's catalog with --table, or write it as plain Parquet"
+            )
 
 
 def _left_by_convert(engine: Engine, name: str, table: str) -> pa.Array | None:

@@ -26,6 +26,11 @@ FORMS = {
     "Series": pd.Series(LISTS),
     "Arrow lists": pa.table({"cols": LISTS}),
     "cells": pd.DataFrame(CELLS).astype({"col": "category"}),
+    "cells in capitals": pd.DataFrame(CELLS).rename(columns=str.upper),
+    "cells with an index": pd.DataFrame(CELLS).set_index("row"),
+    "cells with two indexes": pd.DataFrame(CELLS).set_index(["row", "col"]),
+    "categories": WIDE.astype("category"),
+    "Arrow with pandas' index": pa.Table.from_pandas(WIDE.set_axis([7, 3, 9, 4])),
     "Arrow cells": pa.table(CELLS),
 }
 
@@ -58,6 +63,25 @@ def test_new_columns_are_matched_by_name(cli, tmp_path):
     assert (status, summary.startswith("Error 0 on 5 ones")) == (0, True)
 
 
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [(["row", "boat"], ["row", "boat"]), ([False, True], ["False", "True"]), ([2**63, 1], None)],
+)
+def test_any_name_may_be_a_column(names, expected):
+    model = BooleanMF(rank=2).fit(WIDE[["tea", "beer"]].set_axis(names, axis=1))
+    assert model.columns_.tolist() == (expected or names)
+
+
+def test_there_is_no_score_for_columns_that_the_model_does_not_know():
+    with pytest.raises(InputError, match="knows none"):
+        BooleanMF(rank=2).fit(WIDE).score(WIDE.rename(columns=str.upper))
+
+
+def test_masked_cells_are_unknown():
+    model = BooleanMF(rank=1).fit(np.ma.masked_equal([[1, 1], [1, 1], [1, 9]], 9))
+    assert (model.error_, model.manifest_["input"]["unknown"]) == (0, 1)
+
+
 @pytest.mark.parametrize("missing", [np.nan, None, pd.NA])
 def test_missing_values_are_unknown(missing):
     model = BooleanMF(rank=1).fit(pd.DataFrame({"a": [1, 1, 1], "b": [1, 1, missing]}))
@@ -72,6 +96,10 @@ def test_missing_values_are_unknown(missing):
         (WIDE.assign(tea=[1, 3, 0, 0]), "row 1, column 'tea'"),
         (WIDE.set_axis(["a", "b", "a"], axis=1), "more than one field is named 'a'"),
         (WIDE.head(0), "no rows"),
+        (pd.DataFrame(CELLS).rename(columns={"value": "kept"}), "'kept' holds 0 and 1"),
+        (pd.DataFrame({"tags": LISTS}), "'labels' if it lists"),
+        (pd.Series(["tea", "milk"]), "get_dummies"),
+        (LISTS, "pandas.Series"),
     ],
 )
 def test_refusals(frame, cause):

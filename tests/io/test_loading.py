@@ -7,17 +7,7 @@ from sparkbmf.boolean.model import row_factors_table
 from sparkbmf.engine.local import LocalEngine
 from sparkbmf.errors import InputError
 from sparkbmf.io.loading import load_matrix
-from tests.matrices import cells_table, load, planted, write
-
-
-def content(matrix, kind="ones"):
-    """Each row's ones (or unknown cells), by id."""
-
-    def of_block(block, columns):
-        lists = getattr(block, kind).to_arrow(columns)
-        return dict(zip(block.ids.to_pylist(), lists.to_pylist(), strict=True))
-
-    return matrix.blocks.reduce(of_block, matrix.columns)
+from tests.matrices import cells_table, content, load, planted, write
 
 
 @pytest.mark.parametrize(
@@ -141,13 +131,6 @@ def test_a_missing_path_or_field_is_named(engine, tmp_path):
         load(engine, tmp_path / "nothing")
     with pytest.raises(InputError, match="no field 'score'"):
         load(engine, write(tmp_path / "cells", {"row": [1], "col": [2]}), value_field="score")
-
-
-def test_fields_in_folder_names_are_read(engine, tmp_path):
-    for row, col in (("7", "a"), ("12", "b")):
-        (tmp_path / "table" / f"row={row}").mkdir(parents=True)
-        write(tmp_path / "table" / f"row={row}" / "part.parquet", {"cols": [[col]]})
-    assert content(load(engine, tmp_path / "table")) == {7: ["a"], 12: ["b"]}
 
 
 def test_columns_can_be_added_or_fixed(engine, tmp_path):

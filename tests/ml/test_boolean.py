@@ -126,3 +126,11 @@ def test_an_input_that_changes_under_a_lost_block_is_an_error(spark):
         matrix.blocks.lines.unpersist(blocking=True)
         with pytest.raises(InputError, match="the input changed during the run"):
             matrix.blocks.reduce(lambda block, _: block.n_rows, None)
+
+
+def test_unused_fields_may_share_a_name(lists):
+    joined = lists.select("*", F.lit(1).alias("at"), F.lit("x").alias("at"))
+    lines = BooleanMF(rank=2).fit(joined).transform(joined).collect()
+    assert sorted(line[:1] + line[2:] for line in lines) == sorted(
+        (row, 1, "x", *answer) for row, *answer in FACTORS
+    )
