@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame, SparkSession
 
 from sparkbmf.blocks.features import check_feature_type, to_matrix
@@ -14,6 +15,7 @@ from sparkbmf.engine.base import Table
 from sparkbmf.engine.saved import SavedModel
 from sparkbmf.engine.spark import SparkEngine, SparkTable
 from sparkbmf.engine.spark_errors import explained
+from sparkbmf.engine.spark_frames import column
 from sparkbmf.io.loading import load_matrix
 from sparkbmf.ml.base import OptionParams, SparkEstimator, SparkModel, with_fields
 from sparkbmf.nmf.fit import fit, smooth
@@ -33,7 +35,7 @@ class _Fields(Options):
 
 
 class GraphNMFModel(SparkModel):
-    """`transform` adds each row's own best codes, and its error."""
+    """`transform` adds each row's own best codes, as a vector, and its error."""
 
     groups = (NmfOptions, _Fields)
 
@@ -61,7 +63,8 @@ class GraphNMFModel(SparkModel):
             table = smooth(model, data, edges).codes_table()
             assert isinstance(table, SparkTable)
             with explained():
-                return table.frame.toDF(fields.row_field, fields.output_col).localCheckpoint()
+                codes = table.frame.toDF(fields.row_field, fields.output_col)
+                return _as_vectors(codes, fields.output_col).localCheckpoint()
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         fields = self.options(_Fields)
@@ -69,7 +72,8 @@ class GraphNMFModel(SparkModel):
         features = SparkEngine(dataset.sparkSession).from_frame(dataset)
         check_feature_type(features.select([fields.features_field]).schema[0].type)
         added = pa.schema({fields.output_col: VECTORS_TYPE, fields.error_col: pa.float32()})
-        return with_fields(dataset, _codes, (NmfModel.from_saved(self.saved), fields, added), added)
+        shared = NmfModel.from_saved(self.saved), fields, added
+        return _as_vectors(with_fields(dataset, _codes, shared, added), fields.output_col)
 
 
 class GraphNMF(SparkEstimator):
@@ -90,6 +94,11 @@ def _load(
     table, layout = engine.from_frame(dataset), Layout(row_field=fields.row_field)
     matrix = load_matrix(table, layout, extra=[fields.features_field], labelled=False)
     return Dataset.read(matrix.blocks, fields.features_field, how), edges
+
+
+def _as_vectors(frame: DataFrame, name: str) -> DataFrame:
+    """The type that the next stage of a Pipeline takes."""
+    return frame.withColumn(name, array_to_vector(column(name)))
 
 
 def _codes(chunk: pa.Table, shared: tuple[NmfModel, _Fields, pa.Schema]) -> pa.Table:

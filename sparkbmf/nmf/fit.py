@@ -51,7 +51,7 @@ class Fit:
         size = options.image_size()
         metrics: dict[str, Any] = {
             "rows": self.data.n_rows,
-            "features": self.data.n_features,
+            "features": self.model.basis.shape[1],
             "rank": len(self.factors),
             "passes": course.n_passes,
             "converged": course.has_converged(options.tolerance),
@@ -70,7 +70,8 @@ class Fit:
 def fit(data: Dataset, edges: Table | None = None, checkpoint: Checkpoint = NO_CHECKPOINT) -> Fit:
     if edges is not None and data.preparation.options.graphs is None:
         data = data.with_graphs("edges")
-    engine = data.rows.engine
+    engine, n_features = data.rows.engine, data.n_features
+    data, features = data.narrowed()
     if edges is None and _is_small_for_spark(data):
         data, checkpoint = _on_driver(data), NO_CHECKPOINT
     options, sample = data.preparation.options, data.sample()
@@ -85,8 +86,9 @@ def fit(data: Dataset, edges: Table | None = None, checkpoint: Checkpoint = NO_C
     factors = np.argsort(-course.usage, kind="stable")[: np.count_nonzero(course.usage)]
     if len(factors) < options.rank:
         log.info(f"Rank {len(factors)}: no row uses the other factors")
-    model = NmfModel(data.preparation, course.basis[factors])
-    return Fit(model, data, graph, solution, factors, engine)
+    basis = np.zeros((len(factors), n_features), np.float32)
+    basis[:, features] = course.basis[factors]
+    return Fit(NmfModel(data.preparation, basis), data, graph, solution, factors, engine)
 
 
 @one_thread()

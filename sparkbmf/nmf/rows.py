@@ -17,6 +17,7 @@ from sparkbmf.nmf.options import NmfOptions
 
 MOST_BASIS_VALUES = 100_000_000  # every block returns an array of this size in every pass
 _DENSE_FROM = 0.2  # share of non-zero values from which BLAS beats sparse products
+_NARROWED_FROM = 4096  # features; with fewer, looking for unused ones costs more than it saves
 _SAMPLE_ROWS = 16_384
 _SAMPLE_VALUES = 4_000_000
 _SAMPLE_ROWS_PER_FACTOR = 20
@@ -96,6 +97,15 @@ class Dataset:
         options = replace(self.preparation.options, graphs=graphs)
         return replace(self, preparation=self.preparation._replace(options=options))
 
+    def narrowed(self) -> tuple["Dataset", np.ndarray]:
+        """The data without features that no row has, as in hashed vectors, and those kept."""
+        if self.n_features >= _NARROWED_FROM:
+            used = self.rows.reduce(_used_features, None, np.union1d)
+            if 0 < len(used) <= self.n_features // 2:
+                rows = self.rows.map(_with_features, used)
+                return replace(self, rows=rows, n_features=len(used)), used
+        return self, np.arange(self.n_features)
+
     def sample(self) -> Rows:
         """A bounded sample of the rows that are not empty, on the driver: all, if they are few."""
         n_wanted = min(_SAMPLE_ROWS, _SAMPLE_VALUES * self.n_filled / max(self.n_values, 1))
@@ -145,6 +155,14 @@ def _census(raw: Raw, options: NmfOptions) -> tuple[list[Any], int, int, int, fl
 
 def _prepare(raw: Raw, preparation: Preparation) -> Rows:
     return preparation.apply(raw)
+
+
+def _used_features(rows: Rows, _: None) -> np.ndarray:
+    return np.flatnonzero(rows.values.sum(axis=0))
+
+
+def _with_features(rows: Rows, features: np.ndarray) -> Rows:
+    return rows._replace(values=rows.values[:, features])
 
 
 def _filled(rows: Rows, _: None) -> Rows:

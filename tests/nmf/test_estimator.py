@@ -16,7 +16,7 @@ import sparkbmf
 from sparkbmf import GraphNMF, InputError
 from sparkbmf.nmf import pyramid, rows
 from sparkbmf.nmf.metrics import clustering_scores, hoyer_sparsity
-from tests.nmf.samples import SETTINGS, classed_rows
+from tests.nmf.samples import SETTINGS, classed_rows, sparse_rows
 
 X, CLASSES = classed_rows()
 
@@ -65,6 +65,15 @@ def test_empty_rows_and_columns_keep_their_place(kind, solver):
     np.testing.assert_array_equal(codes.any(axis=1), holed.any(axis=1))
     np.testing.assert_array_equal(model.components_.any(axis=0), holed.any(axis=0))
     assert np.isfinite(codes).all()
+
+
+def test_features_that_no_row_has_change_nothing():
+    narrow = sparse_rows()
+    wide = sparse.csr_array((narrow.data, 50 * narrow.indices, narrow.indptr), (80, 10_000))
+    expected, model = GraphNMF(4).fit(narrow), GraphNMF(4).fit(wide)
+    np.testing.assert_allclose(model.components_[:, ::50], expected.components_, atol=1e-3)
+    assert np.count_nonzero(model.components_) == np.count_nonzero(model.components_[:, ::50])
+    np.testing.assert_allclose(model.transform(wide), expected.transform(narrow), atol=1e-3)
 
 
 @pytest.mark.parametrize("zeros", [np.zeros((5, 3)), sparse.csr_array((20_000, 3))])

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.clustering import KMeans
+from pyspark.ml.feature import HashingTF
 from pyspark.ml.linalg import Vectors
 
 import sparkbmf
@@ -162,3 +164,16 @@ def test_spark_connect(tmp_path):
     subprocess.run([sys.executable, "-c", CONNECT, *paths], check=True, cwd=tmp_path)
     expected = sparkbmf.GraphNMF(4, graphs="heat", max_passes=3).fit(X).transform(X)
     np.testing.assert_allclose(np.load(paths[1]), expected, atol=1e-3)
+
+
+def test_codes_of_hashed_words_feed_the_next_stage(spark):
+    lines = [([*("abc" if at % 2 else "xyz"), str(at % 5)],) for at in range(40)]
+    stages = [
+        HashingTF(inputCol="words", outputCol="features"),
+        ml.GraphNMF(rank=2),
+        KMeans(k=2, featuresCol="codes", seed=0, maxIter=2),
+    ]
+    frame = spark.createDataFrame(lines, ["words"])
+    found = Pipeline(stages=stages).fit(frame).transform(frame).collect()
+    pairs = {(line.words[0], line.prediction) for line in found}
+    assert pairs in ({("a", 0), ("x", 1)}, {("a", 1), ("x", 0)})
