@@ -63,7 +63,11 @@ def locate(ids: pa.Array, among: pa.Array) -> np.ndarray:
     if ids.type != among.type:
         common = pa.large_string() if texts else _ANY_INTEGER
         ids, among = ids.cast(common), among.cast(common)
-    return pc.index_in(ids, value_set=among).fill_null(-1).to_numpy()
+    if len(among) <= 8 * len(ids):
+        return pc.index_in(ids, value_set=among).fill_null(-1).to_numpy()
+    # Arrow builds a hash table of the set that it searches, so that must be the small one.
+    present = pc.indices_nonzero(pc.is_in(among, value_set=ids)).cast(pa.int32())
+    return present.take(pc.index_in(ids, value_set=among.take(present))).fill_null(-1).to_numpy()
 
 
 def plain(ids: pa.Array) -> list[int | str]:

@@ -100,6 +100,12 @@ class Csr(NamedTuple):
             moved = moved.transposed(int(kept.max()) + 1).transposed(self.n_sets)
         return moved
 
+    def within(self, kept: np.ndarray, width: int) -> "Csr":
+        """Each position as its place among the ascending ones `kept`, or left out."""
+        places = np.full(width, -1, np.int32)
+        places[kept] = np.arange(len(kept))
+        return self.renumbered(places)
+
     def transposed(self, width: int) -> "Csr":
         flipped = Csr(np.zeros(width + 1, np.int64), np.empty(len(self.indices), np.int32))
         _transpose(self, flipped)

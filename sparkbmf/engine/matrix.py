@@ -1,6 +1,6 @@
 """A matrix as methods see it: row blocks on an engine, and per-column facts on the driver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -61,6 +61,16 @@ class Matrix:
     def n_ones(self) -> int:
         return int(self.column_ones.sum())
 
+    def narrowed(self, kept: np.ndarray) -> "Matrix":
+        """Only the columns at these ascending positions."""
+        return replace(
+            self,
+            blocks=self.blocks.map(_narrowed, kept),
+            columns=self.columns.take(kept),
+            column_ones=self.column_ones[kept],
+            column_unknown=self.column_unknown[kept],
+        )
+
     def require_known_ones(self) -> None:
         if self.ignored_ones and not self.n_ones:
             raise InputError("the model knows none of the input's columns: check their ids")
@@ -76,3 +86,8 @@ class Matrix:
             "ignored_ones": self.ignored_ones,
             "fingerprint": self.fingerprint,
         }
+
+
+def _narrowed(block: RowBlock, kept: np.ndarray) -> RowBlock:
+    ones, unknown = (cells.within(kept, block.n_cols) for cells in (block.ones, block.unknown))
+    return RowBlock(block.ids, ones, unknown, len(kept))

@@ -196,3 +196,15 @@ def test_a_warm_start_keeps_numbers_and_finds_a_new_pattern():
     model = BooleanMF(7).fit(today, init=yesterday)
     assert (model.components_[:6, :600] != yesterday.components_).nnz == 0
     assert as_sets(model.components_) == patterns | {tuple(range(600, 630))}
+
+
+@pytest.mark.parametrize("rank", [4, "auto"])
+def test_columns_that_are_never_on_change_nothing(rank):
+    X = planted(200, 30, 4, unknown=0.05)
+    wide = np.zeros((200, 300))
+    wide[:, ::10], wide[:9, 1] = X, np.nan
+    expected, model = (BooleanMF(rank=rank).fit(cells) for cells in (X, wide))
+    assert model.errors_.tolist() == expected.errors_.tolist()
+    assert (model.components_[:, ::10] != expected.components_).nnz == 0
+    assert model.components_.nnz == expected.components_.nnz
+    assert (BooleanMF(rank=rank).fit(wide, init=model).components_ != model.components_).nnz == 0

@@ -1,6 +1,6 @@
 """The search from end to end: sample, explore, refine, and choose the rank where asked to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,19 @@ def search(
     matrix: Matrix, options: BooleanOptions, checkpoint: Checkpoint, start: Csr | None
 ) -> Tally:
     """The patterns, counted with each row taking its best set of them."""
+    used = np.flatnonzero(matrix.column_ones)
+    if len(used) > matrix.n_cols // 2:
+        return _search(matrix, options, checkpoint, start)
+    # Hashed columns are mostly empty, and each would cost time and memory in every step.
+    narrow = matrix.narrowed(used)
+    found = _search(narrow, options, checkpoint, start and start.within(used, matrix.n_cols))
+    narrow.blocks.release()
+    return replace(found, patterns=found.patterns.renumbered(used))
+
+
+def _search(
+    matrix: Matrix, options: BooleanOptions, checkpoint: Checkpoint, start: Csr | None
+) -> Tally:
     goal = Goal.of(options.most_factors, options.coverage, matrix.n_ones)
     goal = goal._replace(rank=min(goal.rank, int(np.count_nonzero(matrix.column_ones))))
     effort = EFFORTS[options.effort]
