@@ -1,4 +1,4 @@
-"""Feature columns: Spark ML vectors or lists of numbers, to and from float32 matrices."""
+"""Feature columns: Spark ML vectors or lists of numbers, to and from matrices."""
 
 from typing import Any, NoReturn, TypeAlias
 
@@ -26,7 +26,12 @@ VECTOR_TYPE = pa.struct(
 
 
 def to_matrix(
-    column: Column, ids: Column, *, width: int | None = None, non_negative: bool = False
+    column: Column,
+    ids: Column,
+    *,
+    width: int | None = None,
+    non_negative: bool = False,
+    dtype: type = np.float32,
 ) -> Matrix:
     """Read a feature column as a matrix: dense if every row is, and CSR otherwise.
 
@@ -34,10 +39,11 @@ def to_matrix(
     in error messages. A dense result may be a read-only view of the column.
     """
     if len(column) == 0:
-        return np.zeros((0, width or 0), np.float32)
+        return np.zeros((0, width or 0), dtype)
     width = _common_width(row_widths(column, ids), width, ids)
     lists, is_sparse = _stored(column)
-    values = _numpy(pc.list_flatten(lists).cast(pa.float32(), safe=False))  # A null becomes NaN.
+    kind = pa.from_numpy_dtype(dtype)
+    values = _numpy(pc.list_flatten(lists).cast(kind, safe=False))  # A null becomes NaN.
     if is_sparse.any():
         indices = pc.struct_field(column, "indices")
         matrix = _to_csr(values, _lengths(lists), indices, is_sparse, width, ids)
@@ -94,10 +100,11 @@ def check_feature_type(kind: pa.DataType) -> None:
 def check_values(matrix: Matrix, ids: Column, *, non_negative: bool = False) -> None:
     """Refuse NaN, infinite and, if asked, negative values, naming the first row that has one."""
     values = matrix if isinstance(matrix, np.ndarray) else matrix.data
-    lowest = 0 if non_negative else np.finfo(np.float32).min
-    if values.size == 0 or (values.min() >= lowest and values.max() < np.inf):
+    highest = np.finfo(np.float32).max
+    lowest = 0 if non_negative else -highest
+    if values.size == 0 or (values.min() >= lowest and values.max() <= highest):
         return
-    first = int(np.argmax(~np.isfinite(values) | (values < lowest)))
+    first = int(np.argmax(np.isnan(values) | (values < lowest) | (values > highest)))
     if isinstance(matrix, np.ndarray):
         row, feature = divmod(first, matrix.shape[1])
     else:
@@ -105,7 +112,7 @@ def check_values(matrix: Matrix, ids: Column, *, non_negative: bool = False) -> 
     value = values.flat[first]
     if np.isnan(value):
         _refuse(ids, row, f"has a NaN or null at feature {feature}")
-    if np.isinf(value):
+    if abs(value) > highest:
         _refuse(ids, row, f"has an infinite value (or one beyond float32) at feature {feature}")
     cause = f"has the negative value {value:g} at feature {feature}"
     _refuse(ids, row, cause, "shift or clip the values to 0 or more")

@@ -1,4 +1,4 @@
-"""What callers pass as real-valued rows -> a checked float32 matrix."""
+"""What callers pass as real-valued rows -> a checked matrix."""
 
 from typing import Any
 
@@ -10,14 +10,20 @@ from sparkbmf.blocks.features import Matrix, check_values
 from sparkbmf.errors import InputError
 
 
-def as_features(X: Any, *, width: int | None = None, non_negative: bool = False) -> Matrix:
-    """`X` is SciPy sparse or array-like. A dense result may share its memory."""
+def as_features(
+    X: Any, *, width: int | None = None, non_negative: bool = False, exact: bool = False
+) -> Matrix:
+    """`X` is SciPy sparse or array-like. A dense result may share its memory.
+
+    The result is float32, or if `exact`, float64 where float32 could round the values.
+    """
     try:
         X = X if sparse.issparse(X) else np.asarray(X)
         if X.ndim != 2 or X.dtype.kind not in "biufO":
             raise ValueError(f"it is {X.ndim}-D, of {X.dtype}")
+        dtype = np.float64 if exact and not np.can_cast(X.dtype, np.float32) else np.float32
         with np.errstate(over="ignore"):  # check_values names the row
-            features = X.astype(np.float32, copy=sparse.issparse(X))
+            features = X.astype(dtype, copy=sparse.issparse(X))
     except (TypeError, ValueError) as error:
         raise InputError(f"X must be a 2-D matrix of numbers: {error}") from error
     if width is not None and features.shape[1] != width:

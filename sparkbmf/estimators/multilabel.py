@@ -46,7 +46,7 @@ class _LabelEstimator(Estimator):
     def fit(self, X: Any, y: Any) -> Self:
         options = self._method.of(self)
         with LocalEngine() as engine:
-            saved = train(_examples(engine, as_features(X), y), options)
+            saved = train(_examples(engine, as_features(X, exact=True), y), options)
         saved.keep_feature_names(names_of(X))
         self._restore(saved)
         return self
@@ -93,7 +93,7 @@ class _LabelEstimator(Estimator):
     def _features(self, X: Any) -> Features:
         check_is_fitted(self)
         self._saved.check_feature_names(names_of(X))
-        return as_features(X, width=self.n_features_in_)
+        return as_features(X, width=self.n_features_in_, exact=True)
 
     def _by_rows(self, features: Features, fn: Callable[[Features], T]) -> list[T]:
         """`fn` of each stretch of scaled rows, on all cores."""

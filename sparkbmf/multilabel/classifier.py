@@ -16,9 +16,10 @@ from sparkbmf.errors import InputError
 from sparkbmf.multilabel.examples import ALL_ROWS, Examples
 from sparkbmf.multilabel.glocal_model import GlocalModel
 from sparkbmf.multilabel.metrics import Tally, tally_block
+from sparkbmf.multilabel.moments import feature_column
 from sparkbmf.multilabel.options import PredictOptions
 from sparkbmf.multilabel.products import times
-from sparkbmf.multilabel.scaling import Scaler, feature_column
+from sparkbmf.multilabel.scaling import Scaler
 from sparkbmf.multilabel.scoring import Scorer, at_least, best_labels, cells_of, rows_at_once
 
 MOST_LISTED = 1 << 26

@@ -15,8 +15,11 @@ _RATE = 2e-3  # of RMSProp
 _MEMORY = 0.99
 _INPUT_RATE = 0.2  # of AdaGrad
 _FEATURE_DROPOUT = 0.3  # relative to that of the hidden units, where there are any
+# Of fewer features than this, a smaller share is dropped, since no other may stand in for one. They
+# also need more steps, since a step moves fewer weights.
+_MANY_FEATURES = 100
 _SAMPLED_LABELS = 256
-_FEWEST_STEPS = 12  # in a round, so that small data gets on
+_FEWEST_STEPS, _STEPS_FOR_FEW_FEATURES = 12, 48  # in a round, so that small data gets on
 _MOST_ROWS = 50_000  # in a round, so that blocks do not drift apart and tuning sees enough rounds
 
 
@@ -73,6 +76,7 @@ def _step(trainee: Trainee, batch: Lessons, dropout: float, rng: np.random.Gener
     labels, targets = sample_labels(batch.examples, len(trainee.weights.label_bias), rng)
     weights, squares = trainee.weights.for_labels(labels), trainee.squares.for_labels(labels)
     feature_dropout = dropout * (_FEATURE_DROPOUT if weights.is_neural else 1)
+    feature_dropout *= min(len(weights.inputs) / _MANY_FEATURES, 1)
     features = _drop_features(batch.examples.features, feature_dropout, rng)
     kept = _dropout_mask((features.shape[0], len(weights.factors)), dropout, rng)
     gradient = gradients(weights, features, targets, batch.factors, kept)
@@ -108,11 +112,11 @@ def sample_labels(
 
 
 def _rows_of_round(n_rows: int, batch_size: int, task: Round) -> np.ndarray:
-    """Whole passes over a small block; of a large one, the next stretch."""
-    if n_rows > _MOST_ROWS:
-        return (np.arange(_MOST_ROWS) + task.number * _MOST_ROWS) % n_rows
-    passes = max(1, round(_FEWEST_STEPS * batch_size / max(n_rows, 1)))
-    return np.tile(np.arange(n_rows), passes)
+    """The next stretch: one pass, but more of a small block and less of a large one."""
+    n_features = len(task.trainee.weights.inputs)
+    steps = np.interp(n_features, [0, _MANY_FEATURES], [_STEPS_FOR_FEW_FEATURES, _FEWEST_STEPS])
+    size = min(max(n_rows, round(steps) * batch_size), _MOST_ROWS) if n_rows else 0
+    return (np.arange(size) + task.number * size) % n_rows
 
 
 def _dropout_mask(shape: tuple[int, ...], dropout: float, rng: np.random.Generator) -> np.ndarray:

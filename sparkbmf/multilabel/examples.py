@@ -8,12 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from sparkbmf.blocks.features import Matrix as Features
-from sparkbmf.blocks.hashing import hash_ids, uniform
+from sparkbmf.blocks.hashing import hash_ids
 from sparkbmf.blocks.rows import Csr, RowBlock
 from sparkbmf.engine.base import Blocks
 from sparkbmf.engine.matrix import Matrix
+from sparkbmf.multilabel.moments import Moments, feature_column, raw_features
 from sparkbmf.multilabel.options import TrainingOptions
-from sparkbmf.multilabel.scaling import Moments, Scaler, feature_column
+from sparkbmf.multilabel.repeats import draw, find_categories
+from sparkbmf.multilabel.scaling import Scaler
 from sparkbmf.progress import log
 
 _MOST_HELD_OUT = 5_000
@@ -25,12 +27,13 @@ class Examples(NamedTuple):
     features: Features
     ones: Csr
     unknown: Csr
-    draws: np.ndarray  # a number in (0, 1] from each row's id. Blocks are sorted by it.
+    draws: np.ndarray  # a number in (0, 1] for each row. Blocks are sorted by it.
 
     @classmethod
-    def of(cls, block: RowBlock, scaler: Scaler, seed: int = 0) -> "Examples":
+    def of(cls, block: RowBlock, scaler: Scaler) -> "Examples":
+        """Rows to score, which need no draws."""
         features = scaler.read(feature_column(block), block.ids)
-        return cls(features, block.ones, block.unknown, uniform(block.ids, seed))
+        return cls(features, block.ones, block.unknown, np.ones(block.n_rows))
 
     @classmethod
     def stack(cls, parts: Sequence["Examples"]) -> "Examples":
@@ -87,8 +90,8 @@ class Sizes(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Matrix, scaler: Scaler, moments: Moments) -> "Sizes":
-        n_rows, n_features, is_dense = matrix.n_rows, len(scaler.kept), len(scaler.center) > 0
-        n_values = n_rows * n_features if is_dense else int(moments.non_zeros[scaler.kept].sum())
+        n_rows, n_features, n_measured = matrix.n_rows, len(scaler.kept), len(scaler.center)
+        n_values = n_rows * n_measured + int(moments.non_zeros[scaler.kept[n_measured:]].sum())
         return cls(n_rows, n_features, n_values, matrix.column_ones, n_rows - matrix.column_unknown)
 
     @property
@@ -131,20 +134,25 @@ class TrainingSet:
 
 
 def prepare(
-    matrix: Matrix, scaler: Scaler, sizes: Sizes, n_blocks: int, options: TrainingOptions
+    matrix: Matrix, scaler: Scaler, moments: Moments, n_blocks: int, options: TrainingOptions
 ) -> TrainingSet:
     """Scale the features once, and deal the rows into `n_blocks` by their ids alone."""
-    blocks = matrix.blocks.regroup(_deal, _gather, (scaler, options.seed, n_blocks), n_blocks)
-    cut = min(options.holdout, _MOST_HELD_OUT / sizes.n_rows)
+    plan = scaler, find_categories(matrix, moments), options.seed, n_blocks
+    blocks = matrix.blocks.regroup(_deal, _gather, plan, n_blocks)
+    cut = min(options.holdout, _MOST_HELD_OUT / matrix.n_rows)
     if blocks.reduce(_count_labelled, Draws(high=cut)) < _FEWEST_HELD_OUT:
         log.warning("Too few labelled rows to hold some out: the metrics are of training rows")
         cut = 0
-    return TrainingSet(blocks, sizes, cut)
+    return TrainingSet(blocks, Sizes.of(matrix, scaler, moments), cut)
 
 
-def _deal(block: RowBlock, plan: tuple[Scaler, int, int]) -> Iterator[tuple[int, Examples]]:
-    scaler, seed, n_blocks = plan
-    examples = Examples.of(block, scaler, seed)
+def _deal(
+    block: RowBlock, plan: tuple[Scaler, np.ndarray, int, int]
+) -> Iterator[tuple[int, Examples]]:
+    scaler, categories, seed, n_blocks = plan
+    features = raw_features(block)
+    draws = draw(features, block.ids, categories, seed)
+    examples = Examples(scaler.apply(features), block.ones, block.unknown, draws)
     homes = hash_ids(block.ids, seed) % np.uint64(n_blocks)
     for home in np.unique(homes):
         yield int(home), examples.take(np.flatnonzero(homes == home))

@@ -26,6 +26,7 @@ from sparkbmf.multilabel.tuning import Fitted, Stages
 
 MOST_WEIGHTS = 1 << 26
 _MOST_DEFAULT_RANK = 80
+_FEW_LABELS = 12
 _DEFAULT_INPUT_WEIGHTS = 6_000_000
 _ROWS_PER_BLOCK, _VALUES_PER_BLOCK = 250_000, 16_000_000
 _PATIENCE = 4
@@ -46,7 +47,9 @@ def default_rank(n_labels: int) -> int:
 
 def check_size(sizes: Sizes, options: FactorOptions) -> None:
     rank, n_units = options.rank or default_rank(sizes.n_labels), _hidden_units(sizes, options)
-    n_weights = sizes.n_features * (n_units or rank) + (n_units + 2 * sizes.n_labels) * rank
+    n_outputs = rank + _free_outputs(sizes, options)
+    n_weights = sizes.n_features * (n_units or n_outputs)
+    n_weights += (n_units + 2 * sizes.n_labels) * n_outputs
     if n_weights > MOST_WEIGHTS:
         raise InputError(
             f"the network would have {n_weights:,} weights, but at most {MOST_WEIGHTS:,} are "
@@ -131,21 +134,24 @@ def _starting_weights(
     sizes: Sizes, patterns: Csr, factor_counts: np.ndarray, options: FactorOptions
 ) -> Weights:
     """Every factor and label starts at its frequency, and the decoder starts as the patterns."""
-    rng, rank = np.random.default_rng(options.seed), patterns.n_sets
-    n_units = _hidden_units(sizes, options)
-    width = n_units or rank
+    rng = np.random.default_rng(options.seed)
+    n_units, n_free = _hidden_units(sizes, options), _free_outputs(sizes, options)
+    n_outputs = patterns.n_sets + n_free
+    width = n_units or n_outputs
     inputs = np.zeros((sizes.n_features, width), np.float32)
     if n_units:
         inputs = 0.04 * rng.standard_normal(inputs.shape, np.float32)
     decoder = np.zeros((sizes.n_labels, 0))
     if options.decoder == "learned":
         holders = patterns.to_scipy(sizes.n_labels).T.toarray()
-        decoder = np.hstack([holders / holders.sum(axis=1, keepdims=True).clip(1), 0 * holders])
+        shares = holders / holders.sum(axis=1, keepdims=True).clip(1)
+        whole = np.hstack([shares, np.eye(sizes.n_labels, n_free)])
+        decoder = np.hstack([whole, 0 * whole])
     ones, known = factor_counts
     weights = Weights(
         inputs,
         input_bias=np.zeros(width),
-        factors=rng.normal(0, 0.3 / np.sqrt(width), (n_units, rank)),
+        factors=rng.normal(0, 0.3 / np.sqrt(width), (n_units, n_outputs)),
         factor_bias=logit((ones + 0.5) / (known + 1)),
         decoder=decoder,
         label_bias=logit(sizes.label_rates),
@@ -158,6 +164,12 @@ def _hidden_units(sizes: Sizes, options: FactorOptions) -> int:
         return 0
     affordable = _DEFAULT_INPUT_WEIGHTS // sizes.n_features // 64 * 64
     return options.hidden or min(max(affordable, 128), 512)
+
+
+def _free_outputs(sizes: Sizes, options: FactorOptions) -> int:
+    """Half of a few labels is too narrow a path to them all, unless the user asks for that."""
+    is_default = options.rank is None and options.decoder == "learned"
+    return sizes.n_labels if is_default and sizes.n_labels <= _FEW_LABELS else 0
 
 
 def unknown_factors(unknown: Csr, patterns: Csr, n_labels: int) -> Csr:

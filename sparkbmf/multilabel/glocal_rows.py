@@ -13,6 +13,7 @@ from sparkbmf.engine.base import Blocks
 from sparkbmf.multilabel.examples import Draws, Examples, TrainingSet
 from sparkbmf.multilabel.glocal_model import GlocalModel, known_grams, signs_plus_one
 from sparkbmf.multilabel.products import add_squares, add_transposed, times
+from sparkbmf.multilabel.repeats import fine_part
 
 _FEWEST_SAMPLED, _MOST_SAMPLED = 50, 2_000  # rows that k-means sees, on the driver
 _SAMPLE_VALUES = 1_000_000
@@ -45,7 +46,7 @@ def group_rows(data: TrainingSet, n_groups: int, seed: int) -> Blocks[Grouped]:
 
     n_rows, n_values = data.sizes.n_rows, data.sizes.n_values
     share = np.clip(_SAMPLE_VALUES / n_values, _FEWEST_SAMPLED / n_rows, _MOST_SAMPLED / n_rows)
-    sample = Examples.stack(data.blocks.collect(_sample, Draws(high=share)))
+    sample = Examples.stack(data.blocks.collect(_sample, share))
     means = KMeans(min(n_groups, sample.n_rows), n_init=1, random_state=seed % 2**32)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # on equal rows
         centers = means.fit(sample.features.astype(np.float64)).cluster_centers_
@@ -112,8 +113,8 @@ class FeatureGrams:
         return self._blocks.reduce(_diagonal, self._rows)
 
 
-def _sample(block: Examples, rows: Draws) -> Examples:
-    return rows.of(block)
+def _sample(block: Examples, share: float) -> Examples:
+    return block.take(np.flatnonzero(fine_part(block.draws) < share))
 
 
 def _nearest(block: Examples, centers: np.ndarray) -> Grouped:

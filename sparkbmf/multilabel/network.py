@@ -1,13 +1,13 @@
 """The factor classifier's network: features -> hidden units -> factors -> labels.
 
     hidden   = relu(features @ inputs + input_bias)     neural learner only
-    evidence = hidden @ factors                         one number per Boolean factor
+    evidence = hidden @ factors                         one number per Boolean factor, then any free
     log-odds of a factor = evidence + factor_bias
     log-odds of a label  = [evidence, relu(evidence)] @ decoder' + label_bias
 
 The decoder starts as the Boolean patterns. Its second half lets the evidence for a factor weigh
 differently from the evidence against it. The OR decoder has no weights: a label is as likely as the
-likeliest factor whose pattern holds it.
+likeliest factor whose pattern holds it. Free outputs have no factor: only the decoder reads them.
 """
 
 from typing import NamedTuple
@@ -25,11 +25,11 @@ _NEVER = -30.0  # the log-odds, under the OR decoder, of a label in no pattern
 
 
 class Weights(NamedTuple):
-    inputs: np.ndarray  # features x hidden units; x factors for the linear learner
+    inputs: np.ndarray  # features x hidden units; x outputs for the linear learner
     input_bias: np.ndarray
-    factors: np.ndarray  # hidden units x factors; empty for the linear learner
+    factors: np.ndarray  # hidden units x outputs; empty for the linear learner
     factor_bias: np.ndarray
-    decoder: np.ndarray  # labels x 2 * factors; empty for the OR decoder
+    decoder: np.ndarray  # labels x 2 * outputs; empty for the OR decoder
     label_bias: np.ndarray
 
     @property
@@ -68,7 +68,7 @@ class Network(NamedTuple):
         return np.ascontiguousarray(scores.T)
 
     def factor_scores(self, features: Features) -> np.ndarray:
-        return _encode(self.weights, features)[1] + self.weights.factor_bias
+        return _factor_odds(self.weights, _encode(self.weights, features)[1])
 
     def to_probability(self, scores: np.ndarray) -> np.ndarray:
         return expit(scores)
@@ -86,8 +86,9 @@ def gradients(
     large to form, comes the matrix that `features.T` would multiply to give it.
     """
     hidden, evidence = _encode(weights, features, kept)
-    d_factor_odds = FACTOR_LOSS_WEIGHT * _errors(evidence + weights.factor_bias, factors)
-    d_evidence, d_decoder, d_label_bias = d_factor_odds, weights.decoder, 0 * weights.label_bias
+    d_factor_odds = FACTOR_LOSS_WEIGHT * _errors(_factor_odds(weights, evidence), factors)
+    d_evidence, d_decoder, d_label_bias = 0 * evidence, weights.decoder, 0 * weights.label_bias
+    d_evidence[:, : len(weights.factor_bias)] = d_factor_odds
     if weights.learns_decoder:
         signals = _with_positive_part(evidence)
         d_odds = _errors(_decode(weights, signals), labels)
@@ -114,6 +115,10 @@ def _encode(
     if kept is not None:
         first *= kept
     return first, first @ weights.factors
+
+
+def _factor_odds(weights: Weights, evidence: np.ndarray) -> np.ndarray:
+    return evidence[:, : len(weights.factor_bias)] + weights.factor_bias
 
 
 def _with_positive_part(evidence: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from sparkbmf.multilabel.scoring import Scorer
 def to_saved(
     classifier: Classifier,
     options: TrainingOptions,
+    scaling: str,
     matrix: Matrix,
     history: dict[str, Any],
     review: Review,
@@ -36,7 +37,7 @@ def to_saved(
         "fn": tally.ones - tally.hits,
     }
     tables = {"labels": pa.table(per_label)}
-    arrays = {**classifier.scaler._asdict(), "threshold": classifier.threshold}
+    arrays = _scaler_arrays(classifier.scaler) | {"threshold": classifier.threshold}
     if isinstance(scorer, Network):
         rank, arrays = scorer.patterns.n_sets, arrays | scorer.weights._asdict()
         tables["patterns"] = patterns_table(scorer.patterns, labels)
@@ -47,6 +48,7 @@ def to_saved(
         "model": options.model,
         "options": options.as_dict(),
         "input": matrix.summary() | {"features": classifier.scaler.width},
+        "scaling": scaling,
         "rank": rank,
         "threshold": float(scorer.to_probability(np.array(classifier.threshold))),
         "held_out": review.held_out,
@@ -73,9 +75,25 @@ def from_saved(saved: SavedModel) -> Classifier:
     else:
         W, U, b, Z, shares, penalties = (arrays[name].astype(float) for name in GlocalModel._fields)
         scorer = GlocalModel(W, U, b, Z, shares, Penalties(*penalties))
-    scale, center = arrays["scale"].astype(float), arrays["center"].astype(float)
-    scaler = Scaler(int(arrays["width"]), arrays["kept"].astype(np.int64), scale, center)
-    return Classifier(labels, scaler, scorer, float(arrays["threshold"]))
+    return Classifier(labels, _read_scaler(arrays), scorer, float(arrays["threshold"]))
+
+
+def _scaler_arrays(scaler: Scaler) -> dict[str, Any]:
+    """Float32 cannot hold a centre such as a date, so what it rounds off is kept too."""
+    return scaler._asdict() | {"center_rest": scaler.center - scaler.center.astype(np.float32)}
+
+
+def _read_scaler(arrays: dict[str, np.ndarray]) -> Scaler:
+    """A stored model may lack the last three arrays: the defaults are what it was trained with."""
+    kept = arrays["kept"].astype(np.int64)
+    return Scaler(
+        int(arrays["width"]),
+        kept,
+        scale=arrays["scale"].astype(float),
+        center=arrays["center"].astype(float) + arrays.get("center_rest", 0),
+        bound=arrays.get("bound", 20 / np.sqrt(len(kept))),
+        term_length=float(arrays.get("term_length", 1)),
+    )
 
 
 def _arrays_table(arrays: dict[str, Any]) -> pa.Table:

@@ -12,10 +12,11 @@ from sparkbmf.errors import InputError
 from sparkbmf.multilabel import factors, glocal
 from sparkbmf.multilabel.classifier import Classifier
 from sparkbmf.multilabel.examples import Examples, Sizes, TrainingSet, prepare
+from sparkbmf.multilabel.moments import measure_features
 from sparkbmf.multilabel.options import FactorOptions, GlocalOptions
 from sparkbmf.multilabel.review import Review, review
 from sparkbmf.multilabel.saving import to_saved
-from sparkbmf.multilabel.scaling import fit_scaler, measure_features
+from sparkbmf.multilabel.scaling import fit_scaler
 from sparkbmf.multilabel.tuning import Fitted, Stages
 
 _SMALL_ROWS, _SMALL_VALUES = 20_000, 2_000_000
@@ -39,7 +40,7 @@ def train(
     if matrix.n_ones == 0:
         raise InputError("no row has a label that is on, so there is nothing to learn")
     moments = measure_features(matrix)
-    scaler = fit_scaler(moments, matrix.n_rows, options.scaling)
+    scaler, scaling = fit_scaler(matrix, moments, options.scaling)
     sizes = Sizes.of(matrix, scaler, moments)
     in_one_task = not isinstance(matrix.engine, LocalEngine) and _is_small(sizes)
     if isinstance(options, FactorOptions):
@@ -50,7 +51,7 @@ def train(
     else:
         glocal.check_size(sizes, options)
         n_blocks = 1 if in_one_task else matrix.blocks.n_blocks
-    data = prepare(matrix, scaler, sizes, n_blocks, options)
+    data = prepare(matrix, scaler, moments, n_blocks, options)
 
     plan = _Plan(options, patterns)
     if in_one_task and n_blocks == 1:
@@ -59,7 +60,7 @@ def train(
         fitted, reviewed = _fit(data, plan, checkpoint)
     data.blocks.release()
     classifier = Classifier(matrix.columns, scaler, fitted.final, reviewed.threshold)
-    return to_saved(classifier, options, matrix, fitted.history, reviewed)
+    return to_saved(classifier, options, scaling, matrix, fitted.history, reviewed)
 
 
 def _is_small(sizes: Sizes) -> bool:
