@@ -13,12 +13,12 @@ from sparkbmf.options import POSITIVE, Options, option
 
 KINDS = ("one", "unknown", "zero")
 PANDAS_INDEX = "__index_level_"  # how the field of an index with no name starts
-NO_VALUES = "none"  # as the value field: every line is a one
+NO_FIELD = "none"  # in place of a name: rows are numbered, or every line is a one
 
 
 @dataclass(eq=False, repr=False)
 class Layout(Options):
-    row_field: str = option("row", "Field of the row ids.")
+    row_field: str = option("row", "Field of the row ids; none: number the rows.")
     col_field: str = option("col", "Field of the column ids, one cell per line.")
     value_field: str = option("value", "Field of the cells' values; none: each line is a one.")
     list_field: str | None = option(None, "Field of each row's list of ids [cols or labels].")
@@ -58,7 +58,9 @@ class Fields:
             # A name that the user chose must exist: a typo would drop its data in silence.
             return required(name) if spelt(name) in names or name != default else None
 
-        row = optional(layout.row_field, Layout.row_field) or layout.row_field
+        row = layout.row_field
+        if row != NO_FIELD:
+            row = optional(row, Layout.row_field) or row
         if missing := [name for name in extra if name not in names]:
             raise _no_field(missing[:1], names)
         if not labelled:
@@ -82,7 +84,7 @@ class Fields:
             return cls(
                 required(row), source, required(layout.value_field), threshold=layout.threshold
             )
-        if layout.value_field == NO_VALUES:
+        if layout.value_field == NO_FIELD:
             return cls(required(row), source)
         return cls(required(row), source, optional(layout.value_field, Layout.value_field))
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from sparkbmf.blocks.layout import NO_FIELD
 from sparkbmf.cli.command import Call, Command
 from sparkbmf.cli.job import Job, model_fingerprint, open_job
 from sparkbmf.engine.base import Engine
 from sparkbmf.engine.saved import Manifest, SavedModel
 from sparkbmf.errors import InputError
-from sparkbmf.io.formats.options import NO_FIELD
 from sparkbmf.io.formats.tables import CLASS_NAMES, RESERVED_NAMES
 from sparkbmf.io.loading import load_matrix
 from sparkbmf.io.sources import InputOptions, Source, open_input

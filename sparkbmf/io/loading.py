@@ -9,7 +9,7 @@ import pyarrow as pa
 from sparkbmf.blocks import packing
 from sparkbmf.blocks.hashing import hash_values
 from sparkbmf.blocks.ids import encode, locate
-from sparkbmf.blocks.layout import NO_VALUES, PANDAS_INDEX, Fields, Layout
+from sparkbmf.blocks.layout import NO_FIELD, PANDAS_INDEX, Fields, Layout
 from sparkbmf.blocks.packing import PackedBlock, Plan
 from sparkbmf.blocks.rows import RowBlock
 from sparkbmf.engine.base import Table
@@ -78,7 +78,7 @@ def load_matrix(
 
 def refuse_unnamed_values(table: Table, fields: Fields, layout: Layout) -> None:
     """A spare field of 0 and 1 may hold the cells' values, their opposite, or neither."""
-    if fields.col is None or fields.value or layout.value_field == NO_VALUES:
+    if fields.col is None or fields.value or layout.value_field == NO_FIELD:
         return
     spare = [n for n in table.names if n not in fields.names and not n.startswith(PANDAS_INDEX)]
     for name, bounds in table.select(spare).bounds().items():
@@ -86,7 +86,7 @@ def refuse_unnamed_values(table: Table, fields: Fields, layout: Layout) -> None:
             raise InputError(
                 f"field '{name}' holds 0 and 1. If those are the cells' values, name it 'value' or "
                 f"give --value-field {name}; if every line is a one, drop it or give "
-                f"--value-field {NO_VALUES}"
+                f"--value-field {NO_FIELD}"
             )
 
 

@@ -74,6 +74,8 @@ def test_the_folder_of_a_delta_table_is_refused(engine, tmp_path):
 def test_options_name_what_a_field_must_be(engine, tmp_path):
     path = write(tmp_path / "cells", {"row": [1], "labels": ["a"]})
     assert content(load(engine, path, col_field="labels")) == {1: ["a"]}
+    lists = write(tmp_path / "named", {"row": [7, 7], "cols": [[1], [2]]})
+    assert content(load(engine, lists, row_field="none")) == {0: [1], 1: [2]}
     with pytest.raises(InputError, match="a threshold needs values"):
         load(engine, write(tmp_path / "lists", {"cols": [[1]]}), threshold=0.5)
 

@@ -4,11 +4,9 @@ import io
 from dataclasses import dataclass
 from typing import Literal
 
-from sparkbmf.blocks.layout import Layout
+from sparkbmf.blocks.layout import NO_FIELD, Layout
 from sparkbmf.errors import InputError
 from sparkbmf.options import at_least, between, option
-
-NO_FIELD = "none"
 
 
 @dataclass(eq=False, repr=False)
