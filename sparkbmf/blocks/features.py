@@ -97,7 +97,9 @@ def check_feature_type(kind: pa.DataType) -> None:
     raise InputError(f"features must be Spark ML vectors or lists of numbers, not {kind}")
 
 
-def check_values(matrix: Matrix, ids: Column, *, non_negative: bool = False) -> None:
+def check_values(
+    matrix: Matrix, ids: Column, *, non_negative: bool = False, names: Column | None = None
+) -> None:
     """Refuse NaN, infinite and, if asked, negative values, naming the first row that has one."""
     values = matrix if isinstance(matrix, np.ndarray) else matrix.data
     highest = np.finfo(np.float32).max
@@ -110,11 +112,12 @@ def check_values(matrix: Matrix, ids: Column, *, non_negative: bool = False) -> 
     else:
         row, feature = _row_of(first, matrix.indptr), matrix.indices[first]
     value = values.flat[first]
+    place = f"feature {feature}" + ("" if names is None else f" ({_name(names, feature)})")
     if np.isnan(value):
-        _refuse(ids, row, f"has a NaN or null at feature {feature}")
+        _refuse(ids, row, f"has a NaN or null at {place}")
     if abs(value) > highest:
-        _refuse(ids, row, f"has an infinite value (or one beyond float32) at feature {feature}")
-    cause = f"has the negative value {value:g} at feature {feature}"
+        _refuse(ids, row, f"has an infinite value (or one beyond float32) at {place}")
+    cause = f"has the negative value {value:g} at {place}"
     _refuse(ids, row, cause, "shift or clip the values to 0 or more")
 
 

@@ -56,8 +56,10 @@ def _nmf(call: Call, engine: Engine, saved: SavedModel) -> dict[str, float]:
     return nmf.evaluate(call, engine, saved)
 
 
-def _line(metric: tuple[str, float]) -> str:
+def _line(metric: tuple[str, float | None]) -> str:
     name, value = metric
+    if value is None:
+        return f"{name:<20}n/a"
     return f"{name:<20}{value:{',' if isinstance(value, int) else '.4f'}}"
 
 

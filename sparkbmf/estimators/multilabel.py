@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -23,6 +24,7 @@ from sparkbmf.estimators.features import as_features, names_of
 from sparkbmf.estimators.inputs import as_matrix
 from sparkbmf.multilabel.classifier import complete_block, evaluate
 from sparkbmf.multilabel.glocal_model import GlocalModel
+from sparkbmf.multilabel.metrics import Metrics
 from sparkbmf.multilabel.network import Network
 from sparkbmf.multilabel.options import FactorOptions, GlocalOptions, PredictOptions
 from sparkbmf.multilabel.saving import from_saved
@@ -32,6 +34,11 @@ T = TypeVar("T")
 
 MOST_DENSE_CELLS = 1 << 28
 _ROWS_PER_TASK = 2048
+# The reader of Boolean matrices speaks of the factorizer's X and its threshold.
+_SAID_OF_Y = {
+    "X has": "it has",
+    "give a threshold to turn numbers into ones and zeros": "pass y > 0, with NaN for unknown",
+}
 
 
 class _LabelEstimator(Estimator):
@@ -74,14 +81,14 @@ class _LabelEstimator(Estimator):
         scores = self.decision_function(X)
         return np.clip(self._classifier.scorer.to_probability(scores), 0, 1)
 
-    def evaluate(self, X: Any, y: Any) -> dict[str, float]:
+    def evaluate(self, X: Any, y: Any) -> Metrics:
         """The metrics that `sparkbmf evaluate` prints."""
         with LocalEngine() as engine:
             return evaluate(self._labelled(engine, X, y), self._classifier)
 
     def score(self, X: Any, y: Any) -> float:
-        """Label ranking average precision, over the known labels."""
-        return self.evaluate(X, y)["lrap"]
+        """Label ranking average precision, over the known labels; 0 if none is on."""
+        return self.evaluate(X, y)["lrap"] or 0.0
 
     def __sklearn_tags__(self) -> Any:
         # Not tagged as a classifier: cross-validation would try to stratify, and refuse NaN in Y.
@@ -183,8 +190,17 @@ class Glocal(GlocalOptions, _LabelEstimator):
 def _examples(
     engine: LocalEngine, features: Features, y: Any, labels: pa.Array | None = None
 ) -> Matrix:
+    if y is None or (isinstance(y, np.ndarray) and y.ndim < 2):
+        raise InputError(
+            f"y must be a 2-D matrix, rows x labels, not {'None' if y is None else f'{y.ndim}-D'}: "
+            "for one class a row, pass pandas.get_dummies(y), and for one label, y[:, None]"
+        )
     extra = pa.table({"features": to_vectors(features)})
-    matrix = as_matrix(engine, y, model_columns=labels, extra=extra)
+    try:
+        matrix = as_matrix(engine, y, model_columns=labels, extra=extra)
+    except InputError as error:
+        message = reduce(lambda text, pair: text.replace(*pair), _SAID_OF_Y.items(), str(error))
+        raise InputError(f"in y, {message}") from None
     if matrix.n_rows != features.shape[0]:
         raise InputError(f"X has {features.shape[0]} rows, but the labels have {matrix.n_rows}")
     return matrix

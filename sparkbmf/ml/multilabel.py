@@ -9,6 +9,7 @@ from pyspark.ml.evaluation import Evaluator
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import ArrayType
 
 from sparkbmf.blocks.layout import Fields, Layout
 from sparkbmf.blocks.packing import pack_one
@@ -18,7 +19,9 @@ from sparkbmf.engine.spark_frames import column
 from sparkbmf.errors import InputError
 from sparkbmf.io.loading import load_matrix
 from sparkbmf.ml.base import OptionParams, SparkEstimator, SparkModel, with_fields
+from sparkbmf.ml.features import feature_names
 from sparkbmf.multilabel.classifier import Classifier, complete_block, evaluate
+from sparkbmf.multilabel.metrics import Metrics
 from sparkbmf.multilabel.options import (
     FactorOptions,
     GlocalOptions,
@@ -55,9 +58,9 @@ class LabelModel(SparkModel):
         """The manifest: held-out `metrics`, `threshold`, `correlations` and more."""
         return self.saved.manifest
 
-    def evaluate(self, dataset: DataFrame) -> dict[str, float]:
+    def evaluate(self, dataset: DataFrame) -> Metrics:
         """All the metrics, over all labels, on labelled rows."""
-        classifier, inputs = from_saved(self.saved), self.options(_Inputs)
+        classifier, inputs = self._for(dataset)
         with SparkEngine(dataset.sparkSession) as engine:
             table, extra = engine.from_frame(dataset), [inputs.features_field]
             matrix = load_matrix(table, inputs, extra=extra, model_columns=classifier.labels)
@@ -67,18 +70,28 @@ class LabelModel(SparkModel):
         """Add a field of each row's labels, with the unknown ones filled in by a GLOCAL model."""
         if self.summary["model"] != GlocalOptions.model:
             raise InputError("only a Glocal model completes labels: use transform")
-        classifier, inputs = from_saved(self.saved), self.options(_Inputs)
+        classifier, inputs = self._for(dataset)
         fields = Fields.find(dataset.columns, inputs, [inputs.features_field])
         added = pa.schema({name: pa.list_(classifier.labels.type)})
-        return with_fields(dataset, _complete, (classifier, fields, name), added)
+        completed = with_fields(dataset, _complete, (classifier, fields, name), added)
+        # The row's own ones may include labels that the model never saw, so their type is kept.
+        ones = _set(fields.ones)
+        listed: Any = dataset.select(F.concat(ones, _set(fields.unknown))).schema[0].dataType
+        filled = column(name).cast(ArrayType(listed.elementType))
+        return completed.withColumn(name, F.array_union(filled, ones))
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        classifier, inputs = from_saved(self.saved), self.options(_Inputs)
+        classifier, inputs = self._for(dataset)
         fields = Fields.find(dataset.columns, inputs, [inputs.features_field], labelled=False)
         names = self.options(_Outputs).as_dict().values()
         added = pa.schema(list(zip(names, classifier.prediction_schema.types, strict=True)))
         shared = classifier, self.options(PredictOptions), fields, added
         return with_fields(dataset, _predict, shared, added)
+
+    def _for(self, dataset: DataFrame) -> tuple[Classifier, _Inputs]:
+        inputs = self.options(_Inputs)
+        self.saved.check_feature_names(feature_names(dataset, inputs.features_field))
+        return from_saved(self.saved), inputs
 
 
 class _LabelEstimator(SparkEstimator):
@@ -88,7 +101,9 @@ class _LabelEstimator(SparkEstimator):
     def _fit_saved(self, engine: SparkEngine, dataset: DataFrame) -> SavedModel:
         options, inputs = self.options(self.method), self.options(_Inputs)
         matrix = load_matrix(engine.from_frame(dataset), inputs, extra=[inputs.features_field])
-        return train(matrix, options)
+        saved = train(matrix, options)
+        saved.keep_feature_names(feature_names(dataset, inputs.features_field))
+        return saved
 
 
 class FactorClassifier(_LabelEstimator):
@@ -112,7 +127,10 @@ class _Metric(Options):
 
 
 class LabelEvaluator(OptionParams, Evaluator, DefaultParamsReadable, DefaultParamsWritable):
-    """Scores a model's output, for CrossValidator. Unknown labels count for nothing."""
+    """Scores a model's output, for CrossValidator.
+
+    Unknown labels count for nothing. Labels that the model never saw count as misses.
+    """
 
     groups = (_Metric, Layout, _Outputs)
 

@@ -15,7 +15,7 @@ from sparkbmf.engine.threads import one_thread
 from sparkbmf.errors import InputError
 from sparkbmf.multilabel.examples import ALL_ROWS, Examples
 from sparkbmf.multilabel.glocal_model import GlocalModel
-from sparkbmf.multilabel.metrics import Tally, tally_block
+from sparkbmf.multilabel.metrics import Metrics, Tally, tally_block
 from sparkbmf.multilabel.moments import feature_column
 from sparkbmf.multilabel.options import PredictOptions
 from sparkbmf.multilabel.products import times
@@ -84,8 +84,9 @@ class Classifier:
         return [chosen.to_arrow(self.labels), lists.to_arrow(self.labels), scores]
 
 
-def evaluate(matrix: Matrix, classifier: Classifier) -> dict[str, float]:
+def evaluate(matrix: Matrix, classifier: Classifier) -> Metrics:
     """`matrix` has the classifier's labels as its columns, and raw features."""
+    matrix.require_known_ones()
     with one_thread():
         metrics = matrix.blocks.reduce(_evaluate, classifier).metrics()
     return metrics | {"ignored_ones": matrix.ignored_ones}

@@ -5,7 +5,7 @@ a miss. Rows without a known one are left out of the ranking metrics. Ties go as
 """
 
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,7 @@ from sparkbmf.multilabel.examples import Draws, Examples
 from sparkbmf.multilabel.scoring import Scorer, cells_of, rows_at_once
 
 CUTOFFS = (1, 3, 5)
-RANKING_METRICS = (
-    "lrap",
-    *(f"{name}_at_{k}" for name in ("precision", "ndcg") for k in CUTOFFS),
-    "ranking_loss",
-    "coverage",
-    "auc",
-)
+Metrics = dict[str, Any]  # numbers, and None for a metric that no row defines
 
 # The thresholds that are tried: log-odds of ±16 span every probability that matters.
 _BINS_PER_UNIT = 256
@@ -40,8 +34,8 @@ class Tally(NamedTuple):
     cells_by_score: np.ndarray  # histograms of the known cells
     ones_by_score: np.ndarray
 
-    def metrics(self) -> dict[str, float]:
-        ranking = {name: self.sums[name] / max(self.counts[name], 1) for name in RANKING_METRICS}
+    def metrics(self) -> Metrics:
+        ranking = {name: self.sums[name] / n if n else None for name, n in self.counts.items()}
         errors = (self.ones + self.chosen - 2 * self.hits).sum()
         return ranking | {
             "hamming_loss": float(errors / max(self.cells_by_score.sum(), 1)),
@@ -64,7 +58,7 @@ class Tally(NamedTuple):
         """
         precision = _from_top(self.ones_by_score) / np.maximum(_from_top(self.cells_by_score), 1)
         average_precision = precision @ self.ones_by_score / max(self.ones.sum(), 1)
-        return float(self.metrics()["lrap"] + average_precision) / 2
+        return float((self.metrics()["lrap"] or 0) + average_precision) / 2
 
 
 def tally_block(block: Examples, task: tuple[Scorer, Draws, float]) -> Tally:
@@ -110,18 +104,19 @@ def _ranking_metrics(scores: np.ndarray, ones: Csr, n_known: np.ndarray) -> dict
         gained = cumulative.take(reached, mode="clip") - cumulative.take(above, mode="clip")
         return row_sums(gained / (reached - above))
 
+    def ndcg(k: int) -> np.ndarray:
+        discounted = np.append(0, np.cumsum(1 / np.log2(np.arange(k) + 2)))
+        return gains(discounted) / discounted.take(n_ones, mode="clip")
+
     lost, clearly_lost = row_sums(reached - ones_reached), row_sums(above - ones_above)
-    metrics = {
+    return {
         "lrap": row_sums(ones_reached / reached) / n_ones,
+        **{f"precision_at_{k}": gains(np.arange(k + 1)) / k for k in CUTOFFS},
+        **{f"ndcg_at_{k}": ndcg(k) for k in CUTOFFS},
         "ranking_loss": lost / np.maximum(pairs, 1),
         "coverage": np.maximum.reduceat(reached, starts),
         "auc": 1 - (lost + clearly_lost)[pairs > 0] / (2 * pairs[pairs > 0]),
     }
-    for k in CUTOFFS:
-        discounted = np.append(0, np.cumsum(1 / np.log2(np.arange(k) + 2)))
-        metrics[f"precision_at_{k}"] = gains(np.arange(k + 1)) / k
-        metrics[f"ndcg_at_{k}"] = gains(discounted) / discounted.take(n_ones, mode="clip")
-    return metrics
 
 
 def _f1(hits: np.ndarray, chosen: np.ndarray, ones: np.ndarray) -> np.ndarray:

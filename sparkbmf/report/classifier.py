@@ -149,5 +149,7 @@ def _patterns(patterns: pa.Table) -> Html:
     )
 
 
-def _figure(value: float) -> str:
+def _figure(value: float | None) -> str:
+    if value is None:
+        return "n/a"
     return f"{value:,.1f}" if value >= 10 else f"{value:.3f}" if value >= 0.01 else f"{value:.2g}"

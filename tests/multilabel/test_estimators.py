@@ -1,6 +1,7 @@
 """The contract that both models keep, through the Python estimators."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,8 @@ import sparkbmf
 from sparkbmf import FactorClassifier, Glocal, InputError
 from sparkbmf.estimators import multilabel
 from sparkbmf.multilabel import descent
-from tests.multilabel.examples import hide, planted
+from sparkbmf.report.classifier import sections
+from tests.multilabel.examples import hide, planted, write
 
 X, Y = planted()
 X_NEW, Y_NEW = planted(seed=1)
@@ -207,6 +209,11 @@ def test_a_wild_feature_value_gives_finite_scores(kind):
         (np.ones(X.shape), Y, "every row has the same features"),
         (X[:10], Y, "X has 10 rows, but the labels have 400"),
         (X, Y / 2, "cells must be 0, 1 or unknown"),
+        (X, 2 * Y - 1, "in y, .* the value -1, .*: pass y > 0"),
+        (X, pd.DataFrame(2 * Y - 1), "in y, .* the value -1, .*: pass y > 0"),
+        (X, None, "y must be a 2-D matrix, rows x labels, not None"),
+        (X, Y[:, 0], "y must be a 2-D matrix, rows x labels, not 1-D"),
+        (X, Y[:, 0].tolist(), "in y, .* 2-D matrix"),
         (with_value(np.nan), Y, "row 7 has a NaN"),
         (sparse.eye_array(400, 2**23), Y, "at most 4,194,304 are supported"),
     ],
@@ -214,6 +221,43 @@ def test_a_wild_feature_value_gives_finite_scores(kind):
 def test_bad_training_data_is_refused(kind, features, labels, message):
     with pytest.raises(InputError, match=message):
         kind().fit(features, labels)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (pd.date_range("2024-01-01", periods=3), "field 'odd' holds something else"),
+        (["a", "b", "c"], "field 'odd' holds something else"),
+        (pd.array([1, pd.NA, 3], "Int64"), "'odd'"),
+        (pd.array([True, pd.NA, False], "boolean"), "'odd'"),
+        ([1, np.nan, 3], r"row 1 has a NaN or null at feature 1 \('odd'\)"),
+    ],
+)
+def test_a_field_that_is_not_all_numbers_is_named(values, message):
+    with pytest.raises(InputError, match=message):
+        Glocal().fit(pd.DataFrame({"age": [1.5, 2, 3], "odd": values}), np.eye(3))
+
+
+def test_labels_that_training_never_saw_are_counted_and_left_out():
+    labels = pd.DataFrame(Y).add_prefix("label")
+    model = Glocal().fit(X, labels)
+    expected = model.evaluate(X, labels) | {"ignored_ones": len(Y)}
+    assert model.evaluate(X, labels.assign(new=1)) == expected
+    with pytest.raises(InputError, match="the model knows none"):
+        model.evaluate(X, labels.add_prefix("other"))
+    with pytest.raises(InputError, match="in y, it has 11 columns, but the model has 12"):
+        model.evaluate(X, Y[:, 1:])
+
+
+def test_a_metric_that_no_row_defines_is_none(cli, tmp_path):
+    model = Glocal().fit(X, pd.DataFrame({"label00": Y[:, 0]}))
+    assert model.metrics_["auc"] is None
+    assert model.evaluate(X, 0 * Y[:, :1])["lrap"] is None
+    model.save(tmp_path / "model")
+    printed = cli("evaluate", tmp_path / "model", write(tmp_path / "rows.parquet", X, Y[:, :1]))[1]
+    assert re.search(r"auc +n/a", printed)
+    page = "".join(map(str, sections(model._to_saved())))
+    assert re.search(r"outranks a false one(<[^>]*>)+n/a", page)
 
 
 def test_models_beyond_the_size_limits_are_refused():

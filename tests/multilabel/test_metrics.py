@@ -75,9 +75,11 @@ def test_tallies_add_up_over_blocks():
 
 
 @pytest.mark.parametrize("Y", [np.zeros((3, 2)), np.ones((3, 2)), np.full((3, 2), np.nan)])
-def test_metrics_stay_finite(Y):
+def test_metrics_are_finite_or_none(Y):
     found = tally_of(np.zeros(Y.shape), Y)
-    assert np.isfinite([*found.metrics().values(), found.merit(), found.best_threshold()]).all()
+    defined = [value for value in found.metrics().values() if value is not None]
+    assert found.metrics()["auc"] is None
+    assert np.isfinite([*defined, found.merit(), found.best_threshold()]).all()
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -12,10 +12,10 @@ ROWS, FEATURES, UNITS, RANK, LABELS = 9, 6, 5, 3, 4
 PATTERNS = Csr.from_sets([[0, 1], [1], [2]])
 
 
-def random_weights(neural, learned):
-    width = UNITS if neural else RANK
-    shapes = [(FEATURES, width), width, (UNITS * neural, RANK), RANK]
-    shapes += [(LABELS, 2 * RANK * learned), LABELS]
+def random_weights(neural, learned, free=0):
+    width = UNITS if neural else RANK + free
+    shapes = [(FEATURES, width), width, (UNITS * neural, RANK + free), RANK]
+    shapes += [(LABELS, 2 * (RANK + free) * learned), LABELS]
     return Weights(*map(np.random.default_rng(0).standard_normal, shapes))
 
 
@@ -30,7 +30,7 @@ def loss(weights, X, Y, U, kept):
     evidence = X @ weights.inputs + weights.input_bias
     if weights.is_neural:
         evidence = (evidence.clip(0) * kept) @ weights.factors
-    total = FACTOR_LOSS_WEIGHT * log_loss(evidence + weights.factor_bias, U)
+    total = FACTOR_LOSS_WEIGHT * log_loss(evidence[:, :RANK] + weights.factor_bias, U)
     if weights.learns_decoder:
         odds = np.c_[evidence, evidence.clip(0)] @ weights.decoder.T + weights.label_bias
         total += log_loss(odds, Y)
@@ -38,12 +38,12 @@ def loss(weights, X, Y, U, kept):
 
 
 @pytest.mark.parametrize("storage", [sparse.csr_array, np.asarray])
-@pytest.mark.parametrize("learned", [True, False])
+@pytest.mark.parametrize(("learned", "free"), [(True, 0), (True, 2), (False, 0)])
 @pytest.mark.parametrize("neural", [True, False])
-def test_gradients_match_finite_differences_and_skip_unknown_cells(neural, learned, storage):
+def test_gradients_match_finite_differences_and_skip_unknown_cells(neural, learned, free, storage):
     X, Y = planted(ROWS, FEATURES, LABELS)
     X, Y, U = X.toarray(), hide(Y, 0.3), hide(Y[:, :RANK], 0.3, seed=1)
-    weights = random_weights(neural, learned)
+    weights = random_weights(neural, learned, free)
     kept = 2.0 * np.random.default_rng(1).integers(2, size=(ROWS, UNITS))
     found = gradients(weights, storage(X), targets(Y), targets(U), kept)
     found = found._replace(inputs=X.T @ found.inputs)

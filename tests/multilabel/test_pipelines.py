@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
-from pyspark.ml.feature import HashingTF
+from pyspark.ml.feature import HashingTF, VectorAssembler
 from pyspark.ml.tuning import CrossValidator
+from pyspark.sql import functions as F
 
 import sparkbmf
 from sparkbmf.ml import FactorClassifier, Glocal, LabelEvaluator, LabelModel
@@ -76,6 +77,32 @@ def test_glocal_completes_labels_as_the_python_estimator_does(frame, model, tmp_
     assert [row.completed for row in completed.orderBy("row").collect()] == expected
     with pytest.raises(sparkbmf.InputError, match="only a Glocal model"):
         model.complete(frame)
+
+
+def test_completing_keeps_labels_that_the_model_never_saw(frame):
+    glocal = Glocal(maxRounds=1).fit(frame)
+    extended = frame.withColumn("labels", F.array_append("labels", "new"))
+    found, plain = (glocal.complete(rows).orderBy("row").collect() for rows in (extended, frame))
+    assert [row.completed for row in found] == [[*row.completed, "new"] for row in plain]
+
+
+def test_named_features_must_keep_their_order(spark, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
+    fields = spark.createDataFrame(table).withColumn(
+        "labels", F.array((F.col("a") > 0).cast("int"))
+    )
+    right, wrong = (
+        VectorAssembler(inputCols=list(order), outputCol="features").transform(fields)
+        for order in ("abc", "cba")
+    )
+    sparkbmf.Glocal().fit(table, np.c_[table.a <= 0, table.a > 0]).save(tmp_path / "model")
+    for model in (Glocal().fit(right), LabelModel.from_result(str(tmp_path / "model"))):
+        for use in (model.transform, model.evaluate, model.complete):
+            with pytest.raises(sparkbmf.InputError, match="0 is 'c', but in training it was 'a'"):
+                use(wrong)
+        for rows in (right, right.withMetadata("features", {"ml_attr": {"num_attrs": 3}})):
+            assert model.evaluate(rows)["lrap"] > 0.95
+        assert all(row.completed == row.labels for row in model.complete(right).collect())
 
 
 CONNECT = """
