@@ -21,7 +21,9 @@ from sparkbmf.options import Options, option
 @dataclass(eq=False, repr=False)
 class EvaluateOptions(Options):
     json: bool = option(False, "Print the metrics as one JSON object.")
-    class_field: str | None = option(None, "NMF: field of the rows' classes [class, if any].")
+    class_field: str | None = option(
+        None, "NMF: field of the classes, or none [class, label or target]."
+    )
 
 
 def run(call: Call) -> None:

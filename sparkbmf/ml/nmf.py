@@ -18,6 +18,7 @@ from sparkbmf.engine.spark_errors import explained
 from sparkbmf.engine.spark_frames import column
 from sparkbmf.io.loading import load_matrix
 from sparkbmf.ml.base import OptionParams, SparkEstimator, SparkModel, with_fields
+from sparkbmf.ml.features import feature_names
 from sparkbmf.nmf.fit import fit, smooth
 from sparkbmf.nmf.model import VECTORS_TYPE, NmfModel, as_lists, in_input_units
 from sparkbmf.nmf.options import NmfOptions
@@ -58,6 +59,7 @@ class GraphNMFModel(SparkModel):
         The result is computed at once, and held as a local checkpoint until it is dropped.
         """
         model, fields = NmfModel.from_saved(self.saved), self.options(_Fields)
+        self.saved.check_feature_names(feature_names(dataset, fields.features_field))
         with SparkEngine(dataset.sparkSession) as engine:
             data, edges = _load(self, engine, dataset, model.preparation)
             table = smooth(model, data, edges).codes_table()
@@ -69,6 +71,7 @@ class GraphNMFModel(SparkModel):
     def _transform(self, dataset: DataFrame) -> DataFrame:
         fields = self.options(_Fields)
         Fields.find(dataset.columns, Layout(), [fields.features_field], labelled=False)
+        self.saved.check_feature_names(feature_names(dataset, fields.features_field))
         features = SparkEngine(dataset.sparkSession).from_frame(dataset)
         check_feature_type(features.select([fields.features_field]).schema[0].type)
         added = pa.schema({fields.output_col: VECTORS_TYPE, fields.error_col: pa.float32()})
@@ -83,7 +86,9 @@ class GraphNMF(SparkEstimator):
     model_class = GraphNMFModel
 
     def _fit_saved(self, engine: SparkEngine, dataset: DataFrame) -> SavedModel:
-        return fit(*_load(self, engine, dataset, self.options(NmfOptions))).to_saved()
+        saved = fit(*_load(self, engine, dataset, self.options(NmfOptions))).to_saved()
+        saved.keep_feature_names(feature_names(dataset, self.options(_Fields).features_field))
+        return saved
 
 
 def _load(

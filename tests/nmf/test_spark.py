@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.clustering import KMeans
-from pyspark.ml.feature import HashingTF
+from pyspark.ml.feature import HashingTF, VectorAssembler
 from pyspark.ml.linalg import Vectors
 
 import sparkbmf
@@ -177,3 +177,15 @@ def test_codes_of_hashed_words_feed_the_next_stage(spark):
     found = Pipeline(stages=stages).fit(frame).transform(frame).collect()
     pairs = {(line.words[0], line.prediction) for line in found}
     assert pairs in ({("a", 0), ("x", 1)}, {("a", 1), ("x", 0)})
+
+
+def test_named_features_must_keep_their_order(spark):
+    frame = spark.createDataFrame(classed_rows(20, 3)[0].tolist(), list("abc"))
+    fitted, turned = (
+        VectorAssembler(inputCols=list(names), outputCol="features").transform(frame)
+        for names in ("abc", "acb")
+    )
+    model = ml.GraphNMF(rank=2).fit(fitted)
+    for use in (model.transform, model.smoothCodes):
+        with pytest.raises(InputError, match="feature 1 is 'c', but in training it was 'b'"):
+            use(turned)
