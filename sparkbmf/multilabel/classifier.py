@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from sparkbmf.blocks.features import Matrix as Features
+from sparkbmf.blocks.products import times
 from sparkbmf.blocks.rows import Csr, RowBlock
 from sparkbmf.engine.base import Table
 from sparkbmf.engine.matrix import Matrix
@@ -18,7 +19,6 @@ from sparkbmf.multilabel.glocal_model import GlocalModel
 from sparkbmf.multilabel.metrics import Metrics, Tally, tally_block
 from sparkbmf.multilabel.moments import feature_column
 from sparkbmf.multilabel.options import PredictOptions
-from sparkbmf.multilabel.products import times
 from sparkbmf.multilabel.scaling import Scaler
 from sparkbmf.multilabel.scoring import Scorer, at_least, best_labels, cells_of, rows_at_once
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from sparkbmf.blocks.features import Matrix as Features
+from sparkbmf.blocks.products import add_squares, add_transposed
 from sparkbmf.jit import kernel
 from sparkbmf.multilabel.examples import Draws, Examples
 from sparkbmf.multilabel.network import Targets, Weights, gradients
-from sparkbmf.multilabel.products import add_squares, add_transposed
 
 _RATE = 2e-3  # of RMSProp
 _MEMORY = 0.99

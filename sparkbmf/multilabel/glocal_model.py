@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from sparkbmf.blocks.features import Matrix as Features
+from sparkbmf.blocks.products import times
 from sparkbmf.blocks.rows import Csr
 from sparkbmf.jit import kernel
-from sparkbmf.multilabel.products import times
 
 _GRAM_VALUES_AT_ONCE = 1 << 20
 

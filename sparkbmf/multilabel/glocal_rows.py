@@ -9,10 +9,10 @@ import numpy as np
 from scipy import linalg
 
 from sparkbmf.blocks.features import Matrix as Features
+from sparkbmf.blocks.products import add_squares, add_transposed, times
 from sparkbmf.engine.base import Blocks
 from sparkbmf.multilabel.examples import Draws, Examples, TrainingSet
 from sparkbmf.multilabel.glocal_model import GlocalModel, known_grams, signs_plus_one
-from sparkbmf.multilabel.products import add_squares, add_transposed, times
 from sparkbmf.multilabel.repeats import fine_part
 
 _FEWEST_SAMPLED, _MOST_SAMPLED = 50, 2_000  # rows that k-means sees, on the driver

@@ -16,8 +16,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from sparkbmf.blocks.features import Matrix as Features
+from sparkbmf.blocks.products import times
 from sparkbmf.blocks.rows import Csr
-from sparkbmf.multilabel.products import times
 from sparkbmf.multilabel.scoring import cells_of
 
 FACTOR_LOSS_WEIGHT = 0.1  # beside the loss on the labels

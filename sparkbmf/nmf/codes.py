@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sparkbmf.blocks.products import times
 from sparkbmf.nmf.options import NmfOptions
 from sparkbmf.nmf.placement import Block, Pull
 from sparkbmf.nmf.rows import Rows
@@ -58,7 +59,7 @@ Messages = Iterator[tuple[int, State | Pull]]
 
 def first_pass(block: Block, trial: Trial) -> Messages:
     """Codes without the graphs, which have nothing to pull towards yet."""
-    products, gram = block.rows.values @ trial.basis.T, trial.basis @ trial.basis.T
+    products, gram = times(block.rows.values, trial.basis.T), trial.basis @ trial.basis.T
     codes = hals(np.zeros_like(products), products, gram, _SWEEPS_FROM_ZERO)
     if trial.options.solver == "multiplicative":  # which never leaves a zero
         codes += np.sqrt(block.rows.energies)[:, None] * np.float32(0.1 / max(len(gram), 1))
@@ -68,7 +69,7 @@ def first_pass(block: Block, trial: Trial) -> Messages:
 def next_pass(pair: tuple[Block, State | None], trial: Trial) -> Messages:
     (_, rows, links), state = pair
     assert state is not None
-    products, gram = rows.values @ trial.basis.T, trial.basis @ trial.basis.T
+    products, gram = times(rows.values, trial.basis.T), trial.basis @ trial.basis.T
     last = state.codes * trial.stretch
     last_pull = None if state.pull is None else state.pull * trial.stretch
     weights, half_l1 = state.weights[:, None], trial.options.l1 / 2
@@ -104,7 +105,7 @@ def receive(messages: list[State | Pull], _: object) -> State:
 
 def best_codes(rows: Rows, basis: np.ndarray, options: NmfOptions) -> np.ndarray:
     """The codes of rows that have no links: each depends on its own row alone."""
-    products, gram = rows.values @ basis.T, basis @ basis.T
+    products, gram = times(rows.values, basis.T), basis @ basis.T
     codes, target = np.zeros_like(products), products
     for _ in range(_TRANSFORM_ROUNDS):
         codes = hals(codes, target, gram, _TRANSFORM_SWEEPS)

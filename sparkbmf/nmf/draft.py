@@ -1,11 +1,12 @@
 """A rough least-squares factorization of the sample, which can gain and lose factors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from sparkbmf.blocks.features import Matrix
+from sparkbmf.blocks.products import times
 from sparkbmf.nmf.rows import squared_lengths
 from sparkbmf.nmf.updates import hals
 
@@ -16,13 +17,16 @@ _MOMENTUM = 0.6
 @dataclass(frozen=True, eq=False)
 class Draft:
     sample: Matrix
+    transposed: Matrix  # the sample again, for products from the other side
     codes: np.ndarray
     basis: np.ndarray
 
     @classmethod
     def empty(cls, sample: Matrix) -> "Draft":
         n_rows, n_features = sample.shape
-        return cls(sample, np.zeros((n_rows, 0), np.float32), np.zeros((0, n_features), np.float32))
+        transposed = sample.T if isinstance(sample, np.ndarray) else sample.T.tocsr()
+        codes, basis = np.zeros((n_rows, 0), np.float32), np.zeros((0, n_features), np.float32)
+        return cls(sample, transposed, codes, basis)
 
     @property
     def rank(self) -> int:
@@ -31,7 +35,7 @@ class Draft:
     @cached_property
     def row_gains(self) -> np.ndarray:
         """How much of each row's squared length the factors explain."""
-        slopes = 2 * (self.sample @ self.basis.T) - self.codes @ (self.basis @ self.basis.T)
+        slopes = 2 * times(self.sample, self.basis.T) - self.codes @ (self.basis @ self.basis.T)
         return np.einsum("ij,ij->i", self.codes, slopes).astype(np.float64)
 
     def worst_rows(self) -> np.ndarray:
@@ -42,17 +46,18 @@ class Draft:
         for number in range(n_passes):
             # The first step, from new or missing factors, says nothing of the way ahead.
             ahead = np.maximum(basis + _MOMENTUM * (basis - earlier), 0) if number > 1 else basis
-            codes = hals(codes, self.sample @ ahead.T, ahead @ ahead.T, _SWEEPS)
-            earlier, basis = basis, hals(ahead.T, self.sample.T @ codes, codes.T @ codes, _SWEEPS).T
-        return Draft(self.sample, codes, basis)
+            codes = hals(codes, times(self.sample, ahead.T), ahead @ ahead.T, _SWEEPS)
+            moments, earlier = times(self.transposed, codes), basis
+            basis = hals(ahead.T, moments, codes.T @ codes, _SWEEPS).T
+        return replace(self, codes=codes, basis=basis)
 
     def with_vectors(self, vectors: np.ndarray) -> "Draft":
         codes = np.pad(self.codes, ((0, 0), (0, len(vectors))))
-        return Draft(self.sample, codes, np.vstack([self.basis, vectors]))
+        return replace(self, codes=codes, basis=np.vstack([self.basis, vectors]))
 
     def without(self, factors: list[int]) -> "Draft":
         kept = np.delete(np.arange(self.rank), factors)
-        return Draft(self.sample, self.codes[:, kept], self.basis[kept])
+        return replace(self, codes=self.codes[:, kept], basis=self.basis[kept])
 
     def pruned(self, size: int) -> "Draft":
         return self.without(self.least_useful(size))
@@ -82,7 +87,7 @@ class Draft:
         """Roughly the leading left and right singular vectors of what is left unexplained."""
         right = random.standard_normal((self.sample.shape[1], count + 5), np.float32)
         for _ in range(3):
-            left = self.sample @ right - self.codes @ (self.basis @ right)
-            right = self.sample.T @ left - self.basis.T @ (self.codes.T @ left)
+            left = times(self.sample, right) - self.codes @ (self.basis @ right)
+            right = times(self.transposed, left) - self.basis.T @ (self.codes.T @ left)
             right, _, turn = np.linalg.svd(right, full_matrices=False)
         return left @ turn[:count].T, right[:, :count].T

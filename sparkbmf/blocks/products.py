@@ -1,6 +1,6 @@
 """Products of a feature matrix, sparse or dense, with a few dense columns.
 
-SciPy's own products cannot add into a matrix in place, which is what a step on wide data needs.
+SciPy's own are slower, and cannot add into a matrix in place, as a step on wide data must.
 """
 
 import numpy as np
@@ -46,8 +46,15 @@ def _gather(
     indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, lines: np.ndarray, sums: np.ndarray
 ) -> None:
     for row in range(len(sums)):
-        total = sums[row]
-        for at in range(indptr[row], indptr[row + 1]):
+        total, start, stop = sums[row], indptr[row], indptr[row + 1]
+        rest = stop - (stop - start) % 4
+        for at in range(start, rest, 4):  # four at a time: stores are the bottleneck
+            a, b, c, d = data[at], data[at + 1], data[at + 2], data[at + 3]
+            p, q = lines[indices[at]], lines[indices[at + 1]]
+            r, s = lines[indices[at + 2]], lines[indices[at + 3]]
+            for column in range(len(total)):
+                total[column] += a * p[column] + b * q[column] + c * r[column] + d * s[column]
+        for at in range(rest, stop):
             value, line = data[at], lines[indices[at]]
             for column in range(len(line)):
                 total[column] += value * line[column]
