@@ -38,11 +38,10 @@ class Cluster:
             self.url, settings, *archive, self.folder / "factorize.py", *arguments
         )
 
-    def executors(self):
-        """The process ids of what our workers have started."""
+    def newest_executor(self):
+        """Its process id. A worker's other children may be dead shells, or an earlier job's."""
         parents = ",".join(str(worker.pid) for worker in self.workers)
-        found = subprocess.run(["pgrep", "-P", parents], capture_output=True, text=True)
-        return [int(pid) for pid in found.stdout.split()]
+        return int(subprocess.check_output(["pgrep", "-P", parents, "-nf", "ExecutorBackend"]))
 
 
 def _free_port():

@@ -40,7 +40,7 @@ def test_killing_an_executor_changes_nothing(cluster, cli, data, tmp_path):
         while not list(tmp_path.glob(".spark.staging/state/*/*.npz")):  # the fit is under way
             assert job.poll() is None, log.read_text()
             time.sleep(0.05)
-        os.kill(cluster.executors()[0], signal.SIGKILL)
+        os.kill(cluster.newest_executor(), signal.SIGKILL)
         assert job.wait(600) == 0, log.read_text()
     finally:
         job.kill()
