@@ -36,7 +36,7 @@ class Header:
 
 
 def shield(text: str) -> str:
-    """Drop comments and quotes. What was quoted can no longer be taken for ARFF's own marks."""
+    """Drop comments and quotes, and mask quoted text that would pass for ARFF's own marks."""
 
     def replace(match: re.Match[str]) -> str:
         if match[0].startswith("%"):
