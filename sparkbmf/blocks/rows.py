@@ -21,6 +21,13 @@ from scipy import sparse
 from sparkbmf.jit import lean_kernel
 
 
+def places_among(kept: np.ndarray, width: int) -> np.ndarray:
+    """For each of `width` positions, its place in `kept`, or -1."""
+    places = np.full(width, -1, np.int32)
+    places[kept] = np.arange(len(kept))
+    return places
+
+
 class Csr(NamedTuple):
     """Sorted sets of positions, such as each row's columns. Kernels take it as it is."""
 
@@ -99,12 +106,6 @@ class Csr(NamedTuple):
         if sort and (kept[1:] < kept[:-1]).any():
             moved = moved.transposed(int(kept.max()) + 1).transposed(self.n_sets)
         return moved
-
-    def within(self, kept: np.ndarray, width: int) -> "Csr":
-        """Each position as its place among the ascending ones `kept`, or left out."""
-        places = np.full(width, -1, np.int32)
-        places[kept] = np.arange(len(kept))
-        return self.renumbered(places)
 
     def transposed(self, width: int) -> "Csr":
         flipped = Csr(np.zeros(width + 1, np.int64), np.empty(len(self.indices), np.int32))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparkbmf.blocks.rows import Csr, RowBlock
+from sparkbmf.blocks.rows import Csr, RowBlock, places_among
 from sparkbmf.boolean.bits import pack, unpack, words_for
 from sparkbmf.boolean.line_solver import Line, solve
 from sparkbmf.boolean.options import Weights
@@ -50,8 +50,7 @@ def _assign(block: RowBlock, patterns: Csr, weights: Weights, budget: int) -> Cs
     rank, holders = patterns.n_sets, patterns.transposed(block.n_cols)
     # Slots follow the patterns, so that a pattern's bits lie in few words.
     columns = patterns.indices[np.sort(np.unique(patterns.indices, return_index=True)[1])]
-    slots = np.full(block.n_cols, -1, np.int32)
-    slots[columns] = np.arange(len(columns))
+    slots = places_among(columns, block.n_cols)
     masks = pack(patterns.renumbered(slots, sort=False), len(columns)).T.copy()
     words = Csr.from_lengths((masks != 0).sum(axis=1), masks.nonzero()[1])
     own_sizes = patterns.keep(holders.lengths[patterns.indices] == 1).lengths

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from sparkbmf.blocks.hashing import mix
-from sparkbmf.blocks.rows import Csr
+from sparkbmf.blocks.rows import Csr, places_among
 from sparkbmf.boolean.asso_rows import gaining_rows
 from sparkbmf.boolean.bits import add_overlaps, pack, popcount, words_for
 from sparkbmf.boolean.cover import Cover, CoverArrays, close_row, is_closed
@@ -55,8 +55,7 @@ def index_candidates(candidates: Csr, column_ones: np.ndarray) -> CandidateIndex
             break
     _, head, first, shape_of = best  # type: ignore[misc]
 
-    slots = np.full(n_cols, -1, np.int32)
-    slots[head] = np.arange(len(head))
+    slots = places_among(head, n_cols)
     holders = candidates.keep(slots[candidates.indices] < 0).transposed(n_cols)
     heads, sizes = candidates.take(first).renumbered(slots, sort=False), candidates.lengths[first]
     tails = sizes - heads.lengths

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from sparkbmf.blocks.rows import Csr, RowBlock
+from sparkbmf.blocks.rows import Csr, RowBlock, places_among
 from sparkbmf.boolean.bits import add_overlaps, pack, unpack
 from sparkbmf.boolean.counting import count_columns
 from sparkbmf.boolean.cover import Cover, CoverArrays, close_row
@@ -97,9 +97,8 @@ def gains(residual: Residual, asked: tuple[list[Rectangle], list[Rectangle]]) ->
     residual.after(picks)
     patterns, probes, needed = zip(*rectangles, strict=True)
     sets = Csr.from_sets(patterns + probes)
-    slots = np.full(residual.block.n_cols, -1, np.int32)
     columns = np.unique(sets.indices)
-    slots[columns] = np.arange(len(columns))
+    slots = places_among(columns, residual.block.n_cols)
     table = pack(Csr(sets.indptr, slots[sets.indices]), len(columns))
     limits = np.array(needed), sets.lengths
     return _gains(residual.ones, residual.cover.arrays, slots, table, *limits, residual.weights)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sparkbmf.blocks.rows import Csr, RowBlock
+from sparkbmf.blocks.rows import Csr, RowBlock, places_among
 from sparkbmf.engine.base import Blocks, Engine
 from sparkbmf.errors import InputError
 
@@ -89,5 +89,6 @@ class Matrix:
 
 
 def _narrowed(block: RowBlock, kept: np.ndarray) -> RowBlock:
-    ones, unknown = (cells.within(kept, block.n_cols) for cells in (block.ones, block.unknown))
+    places = places_among(kept, block.n_cols)
+    ones, unknown = block.ones.renumbered(places), block.unknown.renumbered(places)
     return RowBlock(block.ids, ones, unknown, len(kept))

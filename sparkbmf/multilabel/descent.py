@@ -7,6 +7,7 @@ from scipy import sparse
 
 from sparkbmf.blocks.features import Matrix as Features
 from sparkbmf.blocks.products import add_squares, add_transposed
+from sparkbmf.blocks.rows import places_among
 from sparkbmf.jit import kernel
 from sparkbmf.multilabel.examples import Draws, Examples
 from sparkbmf.multilabel.network import Targets, Weights, gradients
@@ -105,8 +106,7 @@ def sample_labels(
     importance = is_on.astype(np.float32)
     importance[rng.choice(others, _SAMPLED_LABELS, replace=False)] = len(others) / _SAMPLED_LABELS
     labels = np.flatnonzero(importance)
-    numbers = np.full(n_labels, -1, np.int32)
-    numbers[labels] = np.arange(len(labels))
+    numbers = places_among(labels, n_labels)
     ones, unknown = batch.ones.renumbered(numbers), batch.unknown.renumbered(numbers)
     return labels, Targets(ones, unknown, importance[labels])
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparkbmf.blocks.rows import Csr
+from sparkbmf.blocks.rows import Csr, places_among
 from sparkbmf.boolean.bits import Spread, pack, unpack, words_for
 from sparkbmf.boolean.line_solver import Line
 from sparkbmf.boolean.options import Weights
@@ -37,8 +37,7 @@ class Board:
         groups, sizes = _column_groups(sample, rank, n_words, favoured)
         self._groups = groups
         first = np.unique(groups, return_index=True)[1][-len(sizes) :]
-        numbers = np.full(sample.n_cols, -1, np.int32)
-        numbers[first] = np.arange(len(sizes))
+        numbers = places_among(first, sample.n_cols)
         ones, unknown = (
             cells.renumbered(numbers, sort=False) for cells in (sample.ones, sample.unknown)
         )

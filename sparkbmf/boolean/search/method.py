@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparkbmf.blocks.rows import Csr
+from sparkbmf.blocks.rows import Csr, places_among
 from sparkbmf.boolean.changes import keep_numbers
 from sparkbmf.boolean.description import TRIAL_RANKS, description_bits, is_clear_of
 from sparkbmf.boolean.goal import Goal
@@ -31,7 +31,8 @@ def search(
         return _search(matrix, options, checkpoint, start)
     # Hashed columns are mostly empty, and each would cost time and memory in every step.
     narrow = matrix.narrowed(used)
-    found = _search(narrow, options, checkpoint, start and start.within(used, matrix.n_cols))
+    start = None if start is None else start.renumbered(places_among(used, matrix.n_cols))
+    found = _search(narrow, options, checkpoint, start)
     narrow.blocks.release()
     return replace(found, patterns=found.patterns.renumbered(used))
 
